@@ -1,0 +1,87 @@
+package api
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+)
+
+// Document is one document of any kind. Exactly one field is set. In JSON it is
+// that document's own object, with its kind.
+type Document struct {
+	Run      *Run
+	Provider *Provider
+	Policy   *Policy
+	Trigger  *Trigger
+}
+
+// Kind returns the kind of the document that is set, or "" if none is.
+func (d Document) Kind() Kind {
+	kind, _ := d.identity()
+	return kind
+}
+
+// Name returns the name of the document that is set.
+func (d Document) Name() string {
+	_, name := d.identity()
+	return name
+}
+
+func (d Document) identity() (Kind, string) {
+	switch {
+	case d.Run != nil:
+		return KindRun, d.Run.Name
+	case d.Provider != nil:
+		return KindProvider, d.Provider.Name
+	case d.Policy != nil:
+		return KindPolicy, d.Policy.Name
+	case d.Trigger != nil:
+		return KindTrigger, d.Trigger.Name
+	}
+	return "", ""
+}
+
+// MarshalJSON writes the document's own fields after its kind.
+func (d Document) MarshalJSON() ([]byte, error) {
+	var body []byte
+	var err error
+	switch d.Kind() {
+	case KindRun:
+		body, err = Marshal(d.Run)
+	case KindProvider:
+		body, err = Marshal(d.Provider)
+	case KindPolicy:
+		body, err = Marshal(d.Policy)
+	case KindTrigger:
+		body, err = Marshal(d.Trigger)
+	default:
+		err = errors.New("the document is empty")
+	}
+	if err != nil {
+		return nil, err
+	}
+	// Every kind has a name, so the object is never empty.
+	return append(fmt.Appendf(nil, `{"kind":%q,`, d.Kind()), body[1:]...), nil
+}
+
+// UnmarshalJSON reads a document of any kind. It does not validate.
+func (d *Document) UnmarshalJSON(data []byte) error {
+	var head struct {
+		Kind Kind `json:"kind"`
+	}
+	if err := json.Unmarshal(data, &head); err != nil {
+		return err
+	}
+	*d = Document{}
+	switch head.Kind {
+	case KindRun, "":
+		return json.Unmarshal(data, &d.Run)
+	case KindProvider:
+		return json.Unmarshal(data, &d.Provider)
+	case KindPolicy:
+		return json.Unmarshal(data, &d.Policy)
+	case KindTrigger:
+		return json.Unmarshal(data, &d.Trigger)
+	}
+	return fmt.Errorf("unknown kind %q", head.Kind)
+}

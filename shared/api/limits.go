@@ -1,0 +1,22 @@
+package api
+
+// Past one of these limits the answer is a refusal that names it. None of them
+// ever blocks a teardown.
+const (
+	// MaxResources bounds the resources of a run, after forEach.
+	MaxResources = 10_000
+	// MaxDocumentBytes bounds a document, with YAML aliases expanded.
+	MaxDocumentBytes = 16 << 20
+	// MaxDepth bounds the nesting of a document.
+	MaxDepth = 100
+	// MaxSpecBytes bounds one rendered spec.
+	MaxSpecBytes = 900 << 10
+	// MaxOutputsBytes bounds the outputs of one resource, and of one run.
+	MaxOutputsBytes = 900 << 10
+	// MaxInputBytes bounds all the outputs that one resource reads.
+	MaxInputBytes = 16 << 20
+	// MaxExpressionCost bounds the CEL cost of one expression.
+	MaxExpressionCost = 1_000_000
+	// MaxTriggerDepth bounds a chain of runs started by triggers.
+	MaxTriggerDepth = 8
+)

@@ -1,0 +1,131 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Event is a CloudEvents 1.0 event in structured JSON: the body of every message.
+// Cairn sends complete events and accepts those that have only Type and Data.
+type Event struct {
+	SpecVersion     string    `json:"specversion,omitempty"`
+	ID              string    `json:"id,omitempty"`
+	Source          string    `json:"source,omitempty"`
+	Type            EventType `json:"type"`
+	Subject         string    `json:"subject,omitempty"`
+	Time            time.Time `json:"time,omitzero"`
+	DataContentType string    `json:"datacontenttype,omitempty"`
+	// ReplyTo names the queue on which a command is answered once it is at rest.
+	ReplyTo string `json:"replyto,omitempty"`
+	// Depth counts the triggers that led to a command, one from another.
+	Depth int `json:"depth,omitempty"`
+	// Actor says who sent a command. It is recorded, not verified.
+	Actor string          `json:"actor,omitempty"`
+	Data  json.RawMessage `json:"data,omitempty"`
+}
+
+// EventType says what an event's data is.
+type EventType string
+
+// The types of event, each with the type of its data.
+const (
+	EventApply   EventType = "cairn.apply"   // Document or Staged
+	EventDelete  EventType = "cairn.delete"  // DeleteCommand
+	EventRetry   EventType = "cairn.retry"   // RetryCommand
+	EventCancel  EventType = "cairn.cancel"  // CancelCommand
+	EventAbandon EventType = "cairn.abandon" // AbandonCommand
+
+	EventResourceApply   EventType = "cairn.resource.apply"   // Request
+	EventResourceDelete  EventType = "cairn.resource.delete"  // Request
+	EventResourcePrepare EventType = "cairn.resource.prepare" // Request
+	EventResourceStatus  EventType = "cairn.resource.status"  // Report
+	EventResourceChanged EventType = "cairn.resource.changed" // Changed
+
+	EventRunFinished     EventType = "cairn.run.finished"     // RunStatus without Resources
+	EventCommandFinished EventType = "cairn.command.finished" // CommandFinished
+)
+
+// ErrorAttribute is the message attribute that says why a body was dead-lettered.
+const ErrorAttribute = "cairn-error"
+
+// Staged stands for a document that is too large for a message and waits in the table.
+type Staged struct {
+	Digest string `json:"staged"`
+}
+
+// DeleteCommand deletes a document. Kind defaults to Run.
+type DeleteCommand struct {
+	Name string `json:"name"`
+	Kind Kind   `json:"kind,omitempty"`
+	// Force deletes a Provider that still has resources.
+	Force bool `json:"force,omitempty"`
+}
+
+// RetryCommand resumes a failed or cancelled run, or a failed delete.
+type RetryCommand struct {
+	Name string `json:"name"`
+	// Patch is a JSON merge patch on the spec that Resource's delete carries.
+	Resource string `json:"resource,omitempty"`
+	Patch    Object `json:"patch,omitempty"`
+}
+
+// CancelCommand starts nothing more in a run and lets what is in flight end.
+type CancelCommand struct {
+	Name string `json:"name"`
+}
+
+// AbandonCommand forgets one resource without deleting it.
+type AbandonCommand struct {
+	Name     string `json:"name"`
+	Resource string `json:"resource"`
+}
+
+// Request asks a provider for one operation. Its event's id is its idempotency key.
+type Request struct {
+	// ResourceID is stable for the life of the real thing and never reused.
+	ResourceID string `json:"resourceId"`
+	Run        string `json:"run"`
+	Name       string `json:"name"`
+	Type       string `json:"type"`
+	// Sequence rises with each operation on the resource.
+	Sequence int64 `json:"sequence"`
+	// Deadline is when the provider must drop the request.
+	Deadline time.Time `json:"deadline"`
+	Spec     Object    `json:"spec"`
+	// Outputs is what the provider had last reported when the operation began.
+	Outputs Object `json:"outputs,omitzero"`
+	// OutputsOmitted says that Outputs was left out to fit the message.
+	OutputsOmitted bool   `json:"outputsOmitted,omitempty"`
+	Token          string `json:"token"`
+	// ReplyTo is the URL of the queue that takes the Report.
+	ReplyTo string `json:"replyTo"`
+}
+
+// Report is a provider's word on the operation that Token names.
+type Report struct {
+	Token string `json:"token"`
+	// Status is Running, Failed, Deleted, or Provisioning as a progress note.
+	Status State `json:"status"`
+	// Outputs replaces all earlier outputs. Nil keeps them.
+	Outputs   Object `json:"outputs,omitzero"`
+	Message   string `json:"message,omitempty"`
+	Retryable bool   `json:"retryable,omitempty"`
+	// Exists, when false on a failure, says that nothing was made.
+	Exists *bool `json:"exists,omitempty"`
+	// CheckAfter, on a progress note, has the same request sent again then.
+	CheckAfter Duration `json:"checkAfter,omitempty"`
+}
+
+// Changed is an applier's news: what it stored for the operation that Token
+// names is worth another look. It carries no state.
+type Changed struct {
+	Token string `json:"token"`
+}
+
+// CommandFinished answers a command that has come to rest.
+type CommandFinished struct {
+	CommandID string     `json:"commandId"`
+	Receipt   Verdict    `json:"receipt"`
+	Message   string     `json:"message"`
+	Run       *RunStatus `json:"run,omitempty"`
+}

@@ -1,0 +1,48 @@
+package api
+
+// Unknown stands in for a value that a plan cannot know yet.
+const Unknown = "(known after apply)"
+
+// Plan is what applying a Run would do.
+type Plan struct {
+	Name string `json:"name"`
+	// Generation is the one that the run would be at.
+	Generation int64    `json:"generation"`
+	Changes    []Change `json:"changes"`
+	// Refusals lists the reasons for which the apply would be rejected.
+	Refusals []string `json:"refusals,omitempty"`
+}
+
+// PlanAction is what an apply would do to one resource.
+type PlanAction string
+
+// The actions of a plan.
+const (
+	ActionCreate    PlanAction = "create"
+	ActionChange    PlanAction = "change"
+	ActionReplace   PlanAction = "replace"
+	ActionDelete    PlanAction = "delete"
+	ActionUnchanged PlanAction = "unchanged"
+)
+
+// Change is one resource's part in a plan.
+type Change struct {
+	Name     string     `json:"name"`
+	Type     string     `json:"type"`
+	Provider string     `json:"provider,omitempty"`
+	Action   PlanAction `json:"action"`
+	// Uncertain says that the action rests on values known only after apply,
+	// and may turn out not to be needed.
+	Uncertain bool `json:"uncertain,omitempty"`
+	// Note explains the action: a rename, a retained resource, what forces a replacement.
+	Note   string      `json:"note,omitempty"`
+	Fields []FieldDiff `json:"fields,omitempty"`
+}
+
+// FieldDiff is one changed field of a spec. A nil side is absent; either side
+// may be Hidden, and After may be Unknown.
+type FieldDiff struct {
+	Path   string `json:"path"`
+	Before *Value `json:"before,omitempty"`
+	After  *Value `json:"after,omitempty"`
+}
