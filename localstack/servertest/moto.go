@@ -1,0 +1,83 @@
+package servertest
+
+import (
+	"context"
+	_ "embed"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	region    = "us-east-1"
+	accessKey = "test"
+)
+
+//go:embed deploy.py
+var deployScript string
+
+// AWS is a running emulator of AWS.
+type AWS struct{ URL string }
+
+// Moto starts moto, which validates requests as AWS does. Its transactions
+// slow down as a table grows, so tests keep theirs small.
+func Moto(tb testing.TB) *AWS {
+	tb.Helper()
+	address := freeAddress(tb)
+	start(tb, []string{"AWS_EC2_METADATA_DISABLED=true"}, Tool(tb, "aws", "python"),
+		"-m", "moto.server", "-H", loopback, "-p", portOf(address),
+	).await(tb, listening(address))
+
+	// The Host header passes unchanged, so the queue URLs that moto makes lead to the proxy.
+	proxy := httptest.NewServer(newSerialProxy(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address})))
+	tb.Cleanup(func() {
+		proxy.CloseClientConnections()
+		proxy.Close()
+	})
+	return &AWS{URL: proxy.URL}
+}
+
+// Config points an SDK client at the emulator.
+func (a *AWS) Config() aws.Config {
+	return aws.Config{
+		Region:       region,
+		BaseEndpoint: aws.String(a.URL),
+		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+			return aws.Credentials{AccessKeyID: accessKey, SecretAccessKey: accessKey}, nil
+		}),
+	}
+}
+
+// Env points another process at the emulator, and away from any profile.
+func (a *AWS) Env() []string {
+	return []string{
+		"AWS_ENDPOINT_URL=" + a.URL,
+		"AWS_REGION=" + region,
+		"AWS_DEFAULT_REGION=" + region,
+		"AWS_ACCESS_KEY_ID=" + accessKey,
+		"AWS_SECRET_ACCESS_KEY=" + accessKey,
+		"AWS_EC2_METADATA_DISABLED=true",
+		"AWS_CONFIG_FILE=" + os.DevNull,
+		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
+	}
+}
+
+// Deploy expands a template, named from the project's root, as SAM does, and has
+// CloudFormation create its tables and queues. Parameters are Name=value.
+//
+// Nothing else is created: moto would run a function in Docker.
+func (a *AWS) Deploy(tb testing.TB, template, stack string, parameters ...string) {
+	tb.Helper()
+	args := append([]string{"-c", deployScript, filepath.Join(Root(tb), template), stack}, parameters...)
+	cmd := exec.CommandContext(tb.Context(), Tool(tb, "aws", "python"), args...)
+	cmd.Env = a.Env()
+	output, err := cmd.CombinedOutput()
+	require.NoError(tb, err, "deploying %s:\n%s", template, output)
+}
