@@ -1,0 +1,96 @@
+# `make help` lists the targets. demo, test and build need only Go and make.
+
+export CAIRN_TOOLS := $(abspath $(or $(CAIRN_TOOLS),.tools))
+export AWS_EC2_METADATA_DISABLED := true
+
+PKGS      ?= ./...
+TESTFLAGS ?=
+FUZZTIME  ?= 10m
+SEEDS     ?= 100000
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+
+# template.yaml asks for arm64; the tests build for the machine they run on.
+LAMBDA_ARCH ?= arm64
+FUNCTIONS   := commands callbacks worker sweeper
+TEMPLATES    = $(shell grep -rl --include='*.yaml' '^AWSTemplateFormatVersion' template.yaml infra $(wildcard examples))
+SCRIPTS      = .ci/run $(shell grep -rlsE '^.!.*sh$$' tools localstack examples)
+
+# GOFLAGS is cleared so that a -race meant for tests never reaches what is shipped.
+RELEASE = GOFLAGS= CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -X main.version=$(VERSION)'
+# $(call bootstrap,FUNCTION,FOLDER)
+bootstrap = GOOS=linux GOARCH=$(LAMBDA_ARCH) $(RELEASE) -tags lambda.norpc -o "$(2)/bootstrap" ./functions/$(1)
+
+.DEFAULT_GOAL := help
+.PHONY: help demo build test test-real test-localstack lint lint-infra soak fuzz bench dist tools clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
+
+demo: ## Build a graph on an embedded stack and tear it down
+	go run ./cmd/cairn demo
+
+build: ## Build the CLI as bin/cairn
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/cairn
+
+test: ## Run the unit and integration tests on the embedded emulator
+	go test $(TESTFLAGS) $(PKGS)
+
+test-real: tools lint-infra ## Test against moto, Kubernetes, the AT Protocol server and the Lambda runtime
+	PATH="$$PATH:$(CAIRN_TOOLS)/awscli/bin" tools/test-real $(TESTFLAGS)
+
+test-localstack: ## Deploy to LocalStack and run the integration suite on it (needs Docker and the SAM CLI)
+	localstack/test $(TESTFLAGS)
+
+lint: ## Run golangci-lint, on PKGS if given
+	@tools/install lint
+	"$(CAIRN_TOOLS)/lint/bin/golangci-lint" run $(PKGS)
+
+# conda-forge's cfn-lint launcher does not start, so its entry point is called directly.
+lint-infra: ## Check the templates, the workflow and the shell scripts
+	@tools/install lint aws
+	"$(CAIRN_TOOLS)/aws/bin/python" -c 'from cfnlint.runner import main; main()' $(TEMPLATES)
+	"$(CAIRN_TOOLS)/lint/bin/actionlint" -shellcheck "$(CAIRN_TOOLS)/lint/bin/shellcheck" .github/workflows/*.yml
+	"$(CAIRN_TOOLS)/lint/bin/shellcheck" $(SCRIPTS)
+
+soak: ## Run the simulation on SEEDS seeds
+	go test ./shared/internal/sim -run TestSoak -timeout 0 -seeds $(SEEDS)
+
+fuzz: ## Run each fuzz target for FUZZTIME
+	tools/fuzz $(FUZZTIME) $(PKGS)
+
+bench: ## Run the Go benchmarks
+	go test -run '^$$' -bench . -benchmem $(PKGS)
+
+tools: ## Install the pinned tools into CAIRN_TOOLS (needs micromamba)
+	tools/install lint aws kubernetes pds lambda $(if $(shell command -v aws),,awscli)
+
+dist: ## Package the CLI and the functions into dist/, with checksums
+	rm -rf dist
+	$(MAKE) $(addprefix dist-cli/,$(PLATFORMS)) $(addprefix dist-function/,$(FUNCTIONS))
+	rm -r dist/stage
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) cairn* >SHA256SUMS
+
+clean: ## Remove what was built
+	rm -rf bin dist .aws-sam
+
+dist-cli/%: archive = ../../../cairn_$(VERSION)_$(*D)_$(*F)
+dist-cli/%:
+	GOOS=$(*D) GOARCH=$(*F) $(RELEASE) -o dist/stage/$*/ ./cmd/cairn
+	cp LICENSE README.md dist/stage/$*
+	cd dist/stage/$* && $(if $(filter windows,$(*D)),zip -qX $(archive).zip,tar -czf $(archive).tar.gz) *
+
+dist-function/%:
+	$(call bootstrap,$*,dist/stage/$*)
+	zip -qXj dist/cairn-$*_$(VERSION)_lambda_$(LAMBDA_ARCH).zip dist/stage/$*/bootstrap
+
+# `sam build` calls these, one for each function in template.yaml.
+.PHONY: build-CommandsFunction build-CallbacksFunction build-WorkerFunction build-SweeperFunction
+build-CommandsFunction:
+	$(call bootstrap,commands,$(ARTIFACTS_DIR))
+build-CallbacksFunction:
+	$(call bootstrap,callbacks,$(ARTIFACTS_DIR))
+build-WorkerFunction:
+	$(call bootstrap,worker,$(ARTIFACTS_DIR))
+build-SweeperFunction:
+	$(call bootstrap,sweeper,$(ARTIFACTS_DIR))

@@ -1,0 +1,703 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Cairn, a serverless control plane. The table and the queues are named after this stack.
+
+Parameters:
+  AlarmTopicArn:
+    Type: String
+    Default: ""
+    AllowedPattern: "|arn:[a-z-]+:sns:[a-z0-9-]+:[0-9]{12}:[A-Za-z0-9_-]+"
+    ConstraintDescription: must be empty or the ARN of an SNS topic
+    Description: SNS topic that hears when an alarm goes off or clears. Leave empty for none.
+  ExtraQueueArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: ARNs of queues that Cairn may send to, besides those named STACK-provider-* and STACK-events-*.
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
+    Description: How long the functions' logs are kept.
+
+Conditions:
+  HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
+  HasExtraQueues: !Not [!Equals [!Join ["", !Ref ExtraQueueArns], ""]]
+
+Globals:
+  Function:
+    CodeUri: .
+    Handler: bootstrap
+    Runtime: provided.al2023
+    Architectures: [arm64]
+    MemorySize: 256
+    Timeout: 30
+    Environment:
+      Variables:
+        CAIRN_STACK: !Ref AWS::StackName
+        # The queues' VisibilityTimeout, which is six times Timeout.
+        CAIRN_VISIBILITY: 180s
+
+Resources:
+  # ---- Storage
+
+  # The table is the only record of what Cairn has made, so it outlives the stack.
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Ref AWS::StackName
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: ipk, AttributeType: S}
+        - {AttributeName: isk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      GlobalSecondaryIndexes:
+        - IndexName: due
+          KeySchema:
+            - {AttributeName: ipk, KeyType: HASH}
+            - {AttributeName: isk, KeyType: RANGE}
+          Projection: {ProjectionType: KEYS_ONLY}
+      TimeToLiveSpecification: {AttributeName: expires, Enabled: true}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      SSESpecification: {SSEEnabled: true}
+
+  # ---- Queues
+  # A dead letter keeps its first enqueue time, so dead-letter queues keep
+  # messages for 14 days where their sources keep them for 4.
+
+  CommandsQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-commands
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 180
+      MessageRetentionPeriod: 345600
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt CommandsDeadLetterQueue.Arn
+        maxReceiveCount: 10
+
+  CommandsDeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-commands-dlq
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  CallbacksQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-callbacks
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 180
+      MessageRetentionPeriod: 345600
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt CallbacksDeadLetterQueue.Arn
+        maxReceiveCount: 10
+
+  CallbacksDeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-callbacks-dlq
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  WorkQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-work
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 180
+      MessageRetentionPeriod: 345600
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt WorkDeadLetterQueue.Arn
+        maxReceiveCount: 10
+
+  WorkDeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-work-dlq
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  # ---- Functions
+  # Each level of a graph is another trip through the queues. Without
+  # RecursiveLoop: Allow, Lambda would stop a run about 16 trips in.
+
+  CommandsFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-commands
+      Description: Takes applies, deletes and the other commands.
+      Role: !GetAtt CommandsRole.Arn
+      LoggingConfig: {LogGroup: !Ref CommandsLogs}
+      RecursiveLoop: Allow
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt CommandsQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  CommandsLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-commands
+      RetentionInDays: !Ref LogRetentionDays
+
+  CallbacksFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-callbacks
+      Description: Records providers' reports and starts what was waiting for them.
+      Role: !GetAtt CallbacksRole.Arn
+      LoggingConfig: {LogGroup: !Ref CallbacksLogs}
+      RecursiveLoop: Allow
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt CallbacksQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  CallbacksLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-callbacks
+      RetentionInDays: !Ref LogRetentionDays
+
+  WorkerFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-worker
+      Description: Does the work that Cairn sends to itself.
+      Role: !GetAtt WorkerRole.Arn
+      LoggingConfig: {LogGroup: !Ref WorkerLogs}
+      RecursiveLoop: Allow
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt WorkQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  WorkerLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-worker
+      RetentionInDays: !Ref LogRetentionDays
+
+  SweeperFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-sweeper
+      Description: Finds deadlines, schedules and stalled runs that are due.
+      Role: !GetAtt SweeperRole.Arn
+      LoggingConfig: {LogGroup: !Ref SweeperLogs}
+      # The next sweep is the retry.
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+      Events:
+        Tick:
+          Type: Schedule
+          Properties: {Schedule: rate(1 minute)}
+
+  SweeperLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-sweeper
+      RetentionInDays: !Ref LogRetentionDays
+
+  # ---- Roles
+  # IAM authorises a transaction by its parts: PutItem, DeleteItem and ConditionCheckItem.
+
+  CommandsRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}
+      Policies:
+        # What Lambda does on the function's behalf.
+        - PolicyName: runtime
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Log
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt CommandsLogs.Arn
+              - Sid: Poll
+                Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt CommandsQueue.Arn
+        # What the function's own code does.
+        - PolicyName: handler
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Items
+                Effect: Allow
+                Action:
+                  - dynamodb:GetItem
+                  - dynamodb:BatchGetItem
+                  - dynamodb:Query
+                  - dynamodb:PutItem
+                  - dynamodb:DeleteItem
+                  - dynamodb:ConditionCheckItem
+                Resource: !GetAtt Table.Arn
+              - Sid: Send
+                Effect: Allow
+                Action: [sqs:GetQueueUrl, sqs:SendMessage]
+                Resource:
+                  - !GetAtt CommandsQueue.Arn
+                  - !GetAtt CallbacksQueue.Arn
+                  - !GetAtt WorkQueue.Arn
+                  - !GetAtt CommandsDeadLetterQueue.Arn
+                  - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-provider-*
+                  - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-events-*
+              - !If
+                - HasExtraQueues
+                - Sid: SendExtra
+                  Effect: Allow
+                  Action: [sqs:GetQueueUrl, sqs:SendMessage]
+                  Resource: !Ref ExtraQueueArns
+                - !Ref AWS::NoValue
+              - Sid: Secrets
+                Effect: Allow
+                Action: [ssm:GetParameter]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/*
+
+  CallbacksRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}
+      Policies:
+        # What Lambda does on the function's behalf.
+        - PolicyName: runtime
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Log
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt CallbacksLogs.Arn
+              - Sid: Poll
+                Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt CallbacksQueue.Arn
+        # What the function's own code does.
+        - PolicyName: handler
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Items
+                Effect: Allow
+                Action:
+                  - dynamodb:GetItem
+                  - dynamodb:BatchGetItem
+                  - dynamodb:Query
+                  - dynamodb:PutItem
+                  - dynamodb:DeleteItem
+                  - dynamodb:ConditionCheckItem
+                Resource: !GetAtt Table.Arn
+              - Sid: Send
+                Effect: Allow
+                Action: [sqs:GetQueueUrl, sqs:SendMessage]
+                Resource:
+                  - !GetAtt CommandsQueue.Arn
+                  - !GetAtt CallbacksQueue.Arn
+                  - !GetAtt WorkQueue.Arn
+                  - !GetAtt CallbacksDeadLetterQueue.Arn
+                  - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-provider-*
+                  - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-events-*
+              - !If
+                - HasExtraQueues
+                - Sid: SendExtra
+                  Effect: Allow
+                  Action: [sqs:GetQueueUrl, sqs:SendMessage]
+                  Resource: !Ref ExtraQueueArns
+                - !Ref AWS::NoValue
+              - Sid: Secrets
+                Effect: Allow
+                Action: [ssm:GetParameter]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/*
+
+  WorkerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}
+      Policies:
+        # What Lambda does on the function's behalf.
+        - PolicyName: runtime
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Log
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt WorkerLogs.Arn
+              - Sid: Poll
+                Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt WorkQueue.Arn
+        # What the function's own code does.
+        - PolicyName: handler
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Items
+                Effect: Allow
+                Action:
+                  - dynamodb:GetItem
+                  - dynamodb:BatchGetItem
+                  - dynamodb:Query
+                  - dynamodb:PutItem
+                  - dynamodb:DeleteItem
+                  - dynamodb:ConditionCheckItem
+                Resource: !GetAtt Table.Arn
+              - Sid: Send
+                Effect: Allow
+                Action: [sqs:GetQueueUrl, sqs:SendMessage]
+                Resource:
+                  - !GetAtt CommandsQueue.Arn
+                  - !GetAtt CallbacksQueue.Arn
+                  - !GetAtt WorkQueue.Arn
+                  - !GetAtt WorkDeadLetterQueue.Arn
+                  - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-provider-*
+                  - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-events-*
+              - !If
+                - HasExtraQueues
+                - Sid: SendExtra
+                  Effect: Allow
+                  Action: [sqs:GetQueueUrl, sqs:SendMessage]
+                  Resource: !Ref ExtraQueueArns
+                - !Ref AWS::NoValue
+              - Sid: Secrets
+                Effect: Allow
+                Action: [ssm:GetParameter]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/*
+
+  SweeperRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}
+      Policies:
+        # What Lambda does on the function's behalf.
+        - PolicyName: runtime
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Log
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt SweeperLogs.Arn
+        # What the function's own code does.
+        - PolicyName: handler
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Due
+                Effect: Allow
+                Action: [dynamodb:Query]
+                Resource: !Sub ${Table.Arn}/index/due
+              - Sid: Items
+                Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem]
+                Resource: !GetAtt Table.Arn
+              - Sid: Send
+                Effect: Allow
+                Action: [sqs:GetQueueUrl, sqs:SendMessage]
+                Resource: !GetAtt WorkQueue.Arn
+
+  # ---- Policies for people
+
+  ViewerPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: !Sub Look at the runs of the Cairn stack ${AWS::StackName}.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: Read
+            Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+            Resource:
+              - !GetAtt Table.Arn
+              - !Sub ${Table.Arn}/index/due
+
+  OperatorPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: !Sub Look at and send commands to the Cairn stack ${AWS::StackName}, and redrive its dead letters.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: Read
+            Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+            Resource:
+              - !GetAtt Table.Arn
+              - !Sub ${Table.Arn}/index/due
+          - Sid: Stage
+            Effect: Allow
+            Action: [dynamodb:PutItem]
+            Resource: !GetAtt Table.Arn
+          - Sid: Send
+            Effect: Allow
+            Action: [sqs:GetQueueUrl, sqs:SendMessage]
+            Resource:
+              - !GetAtt CommandsQueue.Arn
+              - !GetAtt CallbacksQueue.Arn
+              - !GetAtt WorkQueue.Arn
+          - Sid: DeadLetters
+            Effect: Allow
+            Action:
+              - sqs:GetQueueUrl
+              - sqs:GetQueueAttributes
+              - sqs:ReceiveMessage
+              - sqs:ChangeMessageVisibility
+              - sqs:DeleteMessage
+            Resource:
+              - !GetAtt CommandsDeadLetterQueue.Arn
+              - !GetAtt CallbacksDeadLetterQueue.Arn
+              - !GetAtt WorkDeadLetterQueue.Arn
+
+  # ---- Alarms
+  # Each costs $0.10 a month, and an idle stack is meant to stay under $2.
+
+  CommandsDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-commands-dead-letters
+      AlarmDescription: There are dead letters. `cairn dlq list` shows why, and `cairn dlq redrive` sends them back.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt CommandsDeadLetterQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+
+  CallbacksDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-callbacks-dead-letters
+      AlarmDescription: There are dead letters. `cairn dlq list` shows why, and `cairn dlq redrive` sends them back.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt CallbacksDeadLetterQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+
+  WorkDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-work-dead-letters
+      AlarmDescription: There are dead letters. `cairn dlq list` shows why, and `cairn dlq redrive` sends them back.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt WorkDeadLetterQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+
+  CommandsOldestMessageAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-commands-oldest-message
+      AlarmDescription: A message is over 15 minutes old. Its function is behind, throttled or failing it; see the function's log.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt CommandsQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 900
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+
+  CallbacksOldestMessageAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-callbacks-oldest-message
+      AlarmDescription: A message is over 15 minutes old. Its function is behind, throttled or failing it; see the function's log.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt CallbacksQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 900
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+
+  WorkOldestMessageAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-work-oldest-message
+      AlarmDescription: A message is over 15 minutes old. Its function is behind, throttled or failing it; see the function's log.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt WorkQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 900
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+
+  CommandsErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-commands-errors
+      AlarmDescription: The function crashed, timed out or returned an error; see its log.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref CommandsFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+
+  CallbacksErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-callbacks-errors
+      AlarmDescription: The function crashed, timed out or returned an error; see its log.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref CallbacksFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+
+  WorkerErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-worker-errors
+      AlarmDescription: The function crashed, timed out or returned an error; see its log.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref WorkerFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+
+  SweeperErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-sweeper-errors
+      AlarmDescription: The function crashed, timed out or returned an error; see its log.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref SweeperFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+
+  StalledRunsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-stalled-runs
+      AlarmDescription: A run has stopped making progress. `cairn list` finds it, and `cairn get` says why.
+      Namespace: Cairn
+      MetricName: StalledRuns
+      Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+
+Outputs:
+  Stack:
+    Description: The value for CAIRN_STACK or --stack.
+    Value: !Ref AWS::StackName
+  TableName:
+    Description: The table. It is kept when the stack is deleted.
+    Value: !Ref Table
+  TableArn:
+    Description: The table, for IAM policies.
+    Value: !GetAtt Table.Arn
+  CommandsQueueUrl:
+    Description: Where commands are sent.
+    Value: !Ref CommandsQueue
+  CommandsQueueArn:
+    Description: The commands queue, for IAM policies.
+    Value: !GetAtt CommandsQueue.Arn
+  CallbacksQueueUrl:
+    Description: Where providers report.
+    Value: !Ref CallbacksQueue
+  CallbacksQueueArn:
+    Description: The callbacks queue, for IAM policies.
+    Value: !GetAtt CallbacksQueue.Arn
+  OperatorPolicyArn:
+    Description: Attach to those who apply and delete.
+    Value: !Ref OperatorPolicy
+  ViewerPolicyArn:
+    Description: Attach to those who only look.
+    Value: !Ref ViewerPolicy
