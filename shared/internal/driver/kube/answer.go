@@ -1,0 +1,143 @@
+package kube
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/desire"
+	"github.com/cairn/cairn/shared/internal/driver"
+)
+
+// This file decides what stored desires mean to the engine. It does no I/O.
+
+var superseded = driver.Answer{Reason: api.ReasonWaitingForApplier, Message: "a later operation has taken this one's place"}
+
+func refused(reason api.Reason, err error) driver.Answer {
+	return driver.Answer{Status: driver.Failed, Reason: reason, Message: err.Error(), NothingMade: true}
+}
+
+// again spaces the looks that notice a dead applier. News does not wait for them.
+func again(age time.Duration) time.Duration {
+	return min(max(age/4, 5*time.Second), 30*time.Second)
+}
+
+// unmet turns a condition that is not true into a wait or a failure.
+func unmet(c api.DesireCondition, verb string, t desire.Target) driver.Answer {
+	answer := driver.Answer{Reason: c.Reason, Message: cmp.Or(c.Message, fmt.Sprintf("waiting for the applier to %s %s", verb, t))}
+	if c.Status == api.ConditionFalse {
+		answer.Status = driver.Failed
+	}
+	return answer
+}
+
+// applyAnswer leaves out the outputs that are to come from the mirror.
+func applyAnswer(view desire.View, owner desire.Owner, s spec, memo []byte) driver.Answer {
+	slot := view.Current
+	switch {
+	case view.Stale:
+		return superseded
+	case s.Manifest == nil:
+		return readAnswer(slot, s)
+	}
+	// The memo records that this operation has been ready.
+	readyMemo := strconv.AppendInt(nil, owner.Sequence, 10)
+	wasReady := bytes.Equal(memo, readyMemo)
+	if wasReady && slot.Apply.Active().Owner != owner {
+		// Another resource's manifest is in force. Its troubles are its own, and
+		// must not hold up the rollback that would put this one's back.
+		return driver.Answer{Status: driver.Running}
+	}
+	if answer, ok := obstacle(view, s.Target); ok {
+		return answer
+	}
+	health := slot.Status.Mirror.Health
+	message := fmt.Sprintf("%s: %s", s.Target, health.Message)
+	switch {
+	case health.Ready:
+		return driver.Answer{Status: driver.Running, Memo: readyMemo}
+	case health.Failed && !wasReady:
+		return driver.Answer{Status: driver.Failed, Reason: api.ReasonObjectFailed, Message: message}
+	default:
+		return driver.Answer{Status: driver.Running, Unready: true, Reason: api.ReasonNotReady, Message: message}
+	}
+}
+
+// obstacle returns what stands between an apply and its live object, if anything does.
+func obstacle(view desire.View, t desire.Target) (driver.Answer, bool) {
+	slot := view.Current
+	applied, read := slot.ApplyCondition(), slot.ReadCondition()
+	switch {
+	case slot.Deleting():
+		message := fmt.Sprintf("an earlier %s is still being deleted", t)
+		if cause := slot.DeleteCondition().Message; cause != "" {
+			message += ": " + cause
+		}
+		return driver.Answer{Reason: api.ReasonWaitingForDeletion, Message: message}, true
+	case applied.Status != api.ConditionTrue:
+		answer := unmet(applied, "apply", t)
+		if slot.Landed() {
+			// The manifest was good once. A repair that is refused is tried again, and is no cause for a rollback.
+			answer.Status = driver.Pending
+		}
+		return answer, true
+	case read.Status == api.ConditionFalse && read.Reason != api.ReasonKubeAPIError, slot.Presence() != api.Present:
+		return unmet(read, "read", t), true
+	}
+	// The old object's finalizers may wait for this one's dependents to move
+	// over, so it is enough that the applier has asked for its deletion.
+	if i := slices.IndexFunc(view.Leaving, desire.Slot.Unanswered); i >= 0 {
+		return unmet(view.Leaving[i].DeleteCondition(), "delete the former", view.Leaving[i].Read.Target), true
+	}
+	return driver.Answer{}, false
+}
+
+func readAnswer(slot desire.Slot, s spec) driver.Answer {
+	read := slot.ReadCondition()
+	switch presence := slot.Presence(); {
+	case presence == api.NotSynced, read.Reason == api.ReasonLimitExceeded:
+		return unmet(read, "read", s.Target)
+	case presence == api.Present:
+		return driver.Answer{Status: driver.Running}
+	case s.optional && s.Target.Name == "":
+		return driver.Answer{Status: driver.Running, Outputs: api.Object{"items": []any{}}}
+	case s.optional:
+		return driver.Answer{Status: driver.Running, Outputs: api.Object{}}
+	default:
+		return driver.Answer{Reason: api.ReasonNotFound, Message: cmp.Or(read.Message, s.Target.String()+" does not exist")}
+	}
+}
+
+func removalAnswer(view desire.View, owner desire.Owner) driver.Answer {
+	switch {
+	case view.Stale:
+		return superseded
+	case len(view.Leaving) == 0:
+		return driver.Answer{Status: driver.Deleted}
+	}
+	slot := view.Leaving[0]
+	if !slot.Removing(owner) {
+		return unmet(slot.ApplyCondition(), "restore", slot.Read.Target)
+	}
+	return unmet(slot.DeleteCondition(), "delete", slot.Read.Target)
+}
+
+// sensitive names the outputs to hide: a Secret's data, and every field of the
+// live object that echoes a sensitive value of its spec.
+func sensitive(s spec, secretFields []string) api.Sensitive {
+	var names []string
+	if s.Manifest != nil {
+		names = secretFields
+	}
+	if s.Target.IsSecret() {
+		names = append(slices.Clone(names), "data", "items")
+	}
+	if s.Target.Hidden {
+		names = append(slices.Clone(names), "metadata", "items")
+	}
+	return api.Sensitive{}.Union(api.Sensitive{Names: names})
+}
