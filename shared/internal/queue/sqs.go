@@ -35,7 +35,7 @@ func markCredentials(o *sqs.Options) { o.Credentials = awscall.Credentials(o.Cre
 
 // seconds is for durations already held to SQS's limits.
 func seconds(d time.Duration) int32 {
-	return int32(RoundUp(d) / time.Second) //nolint:gosec // at most MaxVisibility
+	return int32(RoundUp(d) / time.Second)
 }
 
 // refusal explains err, and wraps ErrRefused if no retry can mend it.
@@ -58,7 +58,7 @@ func (s *SQS) URL(ctx context.Context, queue string) (string, error) {
 		return queue, nil
 	}
 	if url, ok := s.urls.Load(queue); ok {
-		return url.(string), nil //nolint:forcetypeassert // only strings are stored
+		return url.(string), nil
 	}
 	out, err := s.client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &queue}, markCredentials)
 	if err != nil {
@@ -78,7 +78,7 @@ func (s *SQS) Receive(ctx context.Context, queue string, poll Poll) ([]Message, 
 	poll = poll.Bounded()
 	out, err := s.client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
 		QueueUrl:                    &url,
-		MaxNumberOfMessages:         int32(poll.Max), //nolint:gosec // at most MaxBatch
+		MaxNumberOfMessages:         int32(poll.Max),
 		WaitTimeSeconds:             seconds(poll.Wait),
 		VisibilityTimeout:           seconds(poll.Visibility),
 		MessageAttributeNames:       []string{"All"},

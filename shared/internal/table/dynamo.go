@@ -51,7 +51,7 @@ func (d *Dynamo) failed(stage string, err error) error {
 
 // backOff waits for a random time that doubles with each try, so that rivals part.
 func (d *Dynamo) backOff(ctx context.Context, try int) error {
-	return d.env.Sleep(ctx, rand.N(firstBackoff<<try)) //nolint:gosec // jitter is no secret
+	return d.env.Sleep(ctx, rand.N(firstBackoff<<try))
 }
 
 // Get implements Table.
@@ -199,7 +199,7 @@ func (d *Dynamo) collect(ctx context.Context, in *dynamodb.QueryInput, limit int
 	var rows []attributes
 	for repeats := 0; ; {
 		if limit > 0 {
-			in.Limit = aws.Int32(int32(min(limit-len(rows)+repeats, maxPageItems))) //nolint:gosec // bounded here
+			in.Limit = aws.Int32(int32(min(limit-len(rows)+repeats, maxPageItems)))
 		}
 		out, err := d.client.Query(ctx, in, markCredentials)
 		if err != nil {

@@ -1,0 +1,136 @@
+package localstack
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/cairn/cairn/shared/stack/platform"
+)
+
+// Function is one of the stack's Lambda functions, named as its folder is.
+type Function string
+
+// The functions.
+const (
+	Commands  Function = "commands"
+	Callbacks Function = "callbacks"
+	Worker    Function = "worker"
+	Sweeper   Function = "sweeper"
+)
+
+// Invocation is one finished call of a function.
+type Invocation struct {
+	Function Function
+	// Messages is the size of the batch, and Failed how many of them will come again.
+	Messages, Failed int
+	Start            time.Time
+	Duration         time.Duration
+	// Err is the function's error or panic, which fails the whole batch.
+	Err error
+}
+
+const (
+	// minTimeout keeps a short visibility timeout from starving handlers on a busy machine.
+	minTimeout = 3 * time.Second
+	// grace is how long Close waits before it interrupts the invocations under way.
+	grace = 2 * time.Second
+)
+
+// handlerTimeout is a sixth of the visibility timeout, as on AWS, and always
+// ends an invocation before its messages can be delivered again.
+func handlerTimeout(visibility time.Duration) time.Duration {
+	return min(max(visibility/6, minTimeout), visibility*9/10)
+}
+
+type handler func(context.Context, events.SQSEvent) (events.SQSEventResponse, error)
+
+// runner plays Lambda for the functions of one stack.
+type runner struct {
+	opts Options
+	aws  aws.Config
+
+	running sync.WaitGroup
+	// draining is closed when no invocation may start, and expired when none may go on.
+	draining, expired context.Context // the runner's own lifetime
+	drain, expire     context.CancelFunc
+}
+
+func newRunner(ctx context.Context, cfg aws.Config, opts Options) *runner {
+	r := &runner{opts: opts, aws: cfg}
+	r.draining, r.drain = context.WithCancel(ctx)
+	r.expired, r.expire = context.WithCancel(ctx)
+	return r
+}
+
+// config returns a configuration of the function's own, as configure leaves it.
+func (r *runner) config(function Function, configure func(Function, *aws.Config)) aws.Config {
+	cfg := r.aws
+	cfg.APIOptions = slices.Clone(cfg.APIOptions)
+	if configure != nil {
+		configure(function, &cfg)
+	}
+	return cfg
+}
+
+// feed hands a queue's messages to a function until the runner stops.
+func (r *runner) feed(function Function, queue string, handle handler) {
+	mapping := platform.Mapping{
+		AWS: r.config(function, r.opts.ConfigurePolling), Queue: queue, Visibility: r.opts.Visibility, Log: r.opts.Log,
+		Handle: func(event events.SQSEvent) (events.SQSEventResponse, error) { return r.invoke(function, handle, event) },
+	}
+	r.running.Go(func() { mapping.Run(r.draining) })
+}
+
+// schedule calls sweep at intervals until the runner stops. Sweeps do not overlap.
+func (r *runner) schedule(every time.Duration, sweep func(context.Context) error) {
+	handle := func(ctx context.Context, _ events.SQSEvent) (events.SQSEventResponse, error) {
+		return events.SQSEventResponse{}, sweep(ctx)
+	}
+	r.running.Go(func() {
+		ticker := time.NewTicker(every)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-r.draining.Done():
+				return
+			case <-ticker.C:
+				if _, err := r.invoke(Sweeper, handle, events.SQSEvent{}); err != nil {
+					r.opts.Log.Error("a sweep failed", "error", err)
+				}
+			}
+		}
+	})
+}
+
+func (r *runner) invoke(function Function, handle handler, event events.SQSEvent) (response events.SQSEventResponse, err error) {
+	ctx, cancel := context.WithTimeout(r.expired, handlerTimeout(r.opts.Visibility))
+	defer cancel()
+	call := Invocation{Function: function, Messages: len(event.Records), Start: time.Now()}
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the %s function panicked: %v\n%s", function, p, debug.Stack())
+		}
+		call.Duration, call.Err, call.Failed = time.Since(call.Start), err, len(response.BatchItemFailures)
+		if err != nil {
+			call.Failed = call.Messages
+		}
+		if r.opts.Observe != nil {
+			r.opts.Observe(call)
+		}
+	}()
+	return handle(ctx, event)
+}
+
+func (r *runner) stop() {
+	r.drain()
+	defer r.expire()
+	defer time.AfterFunc(grace, r.expire).Stop()
+	r.running.Wait()
+}
