@@ -1,0 +1,182 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"cel.dev/cel-go/common/cost"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/interpreter"
+
+	"github.com/cairn/cairn/shared/api"
+)
+
+// maxTemplateCost keeps many expressions, each within its limit, from together
+// outlasting a function's timeout.
+const maxTemplateCost = 5 * api.MaxExpressionCost
+
+// outcome is what one expression gave.
+type outcome struct {
+	// data is JSON data, absent or unknown.
+	data any
+	// secretSpots are the parts of data that are secret.
+	secretSpots []Path
+}
+
+// eval evaluates the CEL of one ${}, and notes in the result what it read.
+func (r *renderer) eval(source string) (outcome, error) {
+	p, err := compile(source)
+	if err != nil {
+		return outcome{}, fmt.Errorf("%s: %w", excerpt(source), err)
+	}
+	spots := r.noteReads(p)
+	data, err := r.run(p)
+	if err != nil {
+		if miss := (*missError)(nil); errors.As(err, &miss) {
+			err = miss.explain(r.scope, len(spots) > 0)
+		}
+		if len(spots) > 0 {
+			err = hide(err)
+		}
+		return outcome{}, fmt.Errorf("%s: %w", excerpt(source), err)
+	}
+	if len(spots) > 0 && (!p.direct || data == unknown{}) {
+		spots = []Path{{}}
+		r.result.Secrets = appendScalars(r.result.Secrets, data, false)
+	}
+	return outcome{data: data, secretSpots: spots}, nil
+}
+
+// noteReads records the outputs and the secrets that p refers to, whichever
+// branch it takes, and returns the secret spots of what it refers to.
+func (r *renderer) noteReads(p *program) []Path {
+	var all []Path
+	for _, reference := range p.refs {
+		name := reference.String()
+		isResource := r.scope.isResource(reference)
+		spots, seen := r.read[readKey{name, isResource}]
+		if !seen {
+			spots = r.noteSecrets(reference)
+			r.read[readKey{name, isResource}] = spots
+			if isResource {
+				r.result.Consumed = append(r.result.Consumed, name)
+			}
+		}
+		if len(all) == 0 {
+			all = spots
+		}
+	}
+	return all
+}
+
+type readKey struct {
+	reference string
+	resource  bool
+}
+
+func (r *renderer) noteSecrets(reference *Reference) []Path {
+	v, _ := r.scope.lookup(reference)
+	spots := v.secretsAt(reference.Path)
+	if len(spots) == 0 {
+		return nil
+	}
+	data, _ := reference.Path.Lookup(v.Data)
+	var present []Path
+	for _, spot := range spots {
+		secret, found := spot.Lookup(data)
+		// A provider may name sensitive outputs that this resource does not have.
+		if found || v.unknownAt(reference.Path) {
+			present = append(present, spot)
+			r.result.Secrets = appendScalars(r.result.Secrets, secret, true)
+		}
+	}
+	return present
+}
+
+func (r *renderer) run(p *program) (any, error) {
+	result, ok := r.shortcut(p)
+	if !ok {
+		var err error
+		if result, err = r.interpret(p); err != nil {
+			return nil, err
+		}
+	}
+	if types.IsUnknown(result) {
+		return unknown{}, nil
+	}
+	return r.budget.fromCEL(result, len(r.path))
+}
+
+// shortcut follows a direct reference through maps without CEL. It leaves
+// every other case, and so every error, to the interpreter.
+func (r *renderer) shortcut(p *program) (ref.Val, bool) {
+	if !p.direct {
+		return nil, false
+	}
+	v, ok := r.scope.lookup(p.refs[0])
+	if v.unknownAt(p.refs[0].Path) {
+		return types.NewUnknown(0, nil), true
+	}
+	data := v.Data
+	for _, step := range p.refs[0].Path {
+		fields, _ := plain(data).(map[string]any)
+		// A step of digits may have been written as an integer, which no key equals.
+		if data, ok = fields[step]; !ok || step == "" || step[0] <= '9' {
+			return nil, false
+		}
+	}
+	return toCEL(data), ok
+}
+
+func (r *renderer) interpret(p *program) (ref.Val, error) {
+	planned, err := p.planned()
+	if err != nil {
+		return nil, err
+	}
+	tracker, err := cost.NewTracker(prices{}, cost.TrackerLimit(api.MaxExpressionCost))
+	if err != nil {
+		return nil, err
+	}
+	frame, err := interpreter.NewExecutionFrame(&activation{refs: p.refs, scope: r.scope})
+	if err != nil {
+		return nil, err
+	}
+	defer frame.Close()
+	frame.SetCostTracker(tracker)
+	result, _, err := planned.Eval(frame)
+	if tracker.ActualCost() > api.MaxExpressionCost {
+		return nil, errCost
+	}
+	if r.result.Cost += tracker.ActualCost(); r.result.Cost > maxTemplateCost {
+		return nil, errTotalCost
+	}
+	return result, err
+}
+
+// activation gives the interpreter the variables @0, @1... of a rewritten tree.
+type activation struct {
+	refs  []*Reference
+	scope Scope
+}
+
+func (a *activation) Parent() interpreter.Activation { return nil }
+
+func (a *activation) ResolveName(name string) (any, bool) {
+	i, err := strconv.Atoi(name[1:])
+	if name[0] != '@' || err != nil {
+		return nil, false
+	}
+	reference := a.refs[i]
+	v, ok := a.scope.lookup(reference)
+	switch {
+	case !ok && a.scope.Resources == nil && !reference.Resource:
+		return types.WrapErr(discreetf("unknown name %.64q", reference.Name)), true
+	case !ok:
+		return types.WrapErr(&MissingError{Reference: reference.String()}), true
+	case v.unknownAt(reference.Path):
+		return types.NewUnknown(0, nil), true
+	}
+	return toCEL(v.Data), true
+}

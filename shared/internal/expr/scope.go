@@ -1,0 +1,206 @@
+package expr
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/cairn/cairn/shared/api"
+)
+
+// Self is the one variable that, like a resource, holds outputs that may be incomplete.
+const Self = "self"
+
+// Value is one variable in scope.
+type Value struct {
+	Data any
+	// Sensitive says which top-level fields are secret; with Each, of each element.
+	Sensitive api.Sensitive
+	// Each marks a list or a map of outputs, as a forEach gives.
+	Each bool
+	// Unknown marks a value that is not known yet, as in a plan.
+	Unknown bool
+	// SecretPaths and UnknownPaths mark single spots in Data.
+	SecretPaths, UnknownPaths []Path
+}
+
+// Scope holds what expressions can read. A variable hides the resource of the
+// same name, which resources["name"] still reaches.
+type Scope struct {
+	Vars      map[string]Value
+	Resources map[string]Value
+	// MaxBytes bounds a result. Zero means api.MaxSpecBytes.
+	MaxBytes int
+}
+
+// Reference is one place where an expression reads a variable or a resource.
+type Reference struct {
+	Name string
+	// Path is as much of the way into the value as the expression spells out.
+	Path Path
+	// Resource tells a resource from a variable.
+	Resource bool
+	// Field is where in the template the expression stands.
+	Field string
+}
+
+// String gives the reference as a path, such as db.host.
+func (r Reference) String() string { return r.Path.From(r.Name) }
+
+// isResource reports whether a reference as parsed, where Resource only says
+// that it went through resources[...], means a resource in this scope.
+func (s Scope) isResource(r *Reference) bool {
+	_, isVar := s.Vars[r.Name]
+	return r.Resource || !isVar
+}
+
+func (s Scope) lookup(r *Reference) (Value, bool) {
+	from := s.Vars
+	if s.isResource(r) {
+		from = s.Resources
+	}
+	v, ok := from[r.Name]
+	return v, ok
+}
+
+// waits reports whether something missing from r may yet appear.
+func (s Scope) waits(r *Reference) bool { return s.isResource(r) || r.Name == Self }
+
+func (v Value) unknownAt(p Path) bool {
+	return v.Unknown || slices.ContainsFunc(v.UnknownPaths, p.Overlaps)
+}
+
+// secretsAt returns the secret spots of what lies at p, relative to p. The empty
+// path says that all of it is secret.
+func (v Value) secretsAt(p Path) []Path {
+	var spots []Path
+	for _, secret := range slices.Concat(v.SecretPaths, v.sensitiveFields(p)) {
+		if p.Within(secret) {
+			return []Path{{}}
+		}
+		if secret.Within(p) {
+			spots = append(spots, secret[len(p):])
+		}
+	}
+	return spots
+}
+
+// sensitiveFields spells out Sensitive as paths, for the elements that p can reach.
+func (v Value) sensitiveFields(p Path) []Path {
+	if v.Sensitive.IsZero() {
+		return nil
+	}
+	owners := []Path{{}}
+	if v.Each && len(p) > 0 {
+		owners = []Path{p[:1]}
+	} else if v.Each {
+		owners = nil
+		eachChild(v.Data, func(step string, _ any) { owners = append(owners, Path{step}) })
+	}
+	if v.Sensitive.All {
+		return owners
+	}
+	var fields []Path
+	for _, owner := range owners {
+		for _, name := range v.Sensitive.Names {
+			fields = append(fields, append(slices.Clip(owner), name))
+		}
+	}
+	return fields
+}
+
+// eachChild visits the elements of a list, or the fields of a map in key order.
+func eachChild(v any, visit func(step string, child any)) {
+	switch v := plain(v).(type) {
+	case []any:
+		for i, child := range v {
+			visit(strconv.Itoa(i), child)
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			visit(key, v[key])
+		}
+	}
+}
+
+// plain turns the top level of v into one of the types that an api.Object holds.
+func plain(v any) any {
+	switch v := v.(type) {
+	case api.Object:
+		return map[string]any(v)
+	case int:
+		return int64(v)
+	case []string:
+		return anyList(v)
+	case []api.Object:
+		return anyList(v)
+	case map[string]string:
+		return anyMap(v)
+	case map[string]api.Object:
+		return anyMap(v)
+	}
+	return v
+}
+
+func anyList[T any](list []T) []any {
+	out := make([]any, len(list))
+	for i, e := range list {
+		out[i] = e
+	}
+	return out
+}
+
+func anyMap[T any](fields map[string]T) map[string]any {
+	out := make(map[string]any, len(fields))
+	for k, e := range fields {
+		out[k] = e
+	}
+	return out
+}
+
+// Text returns a string, a number or a boolean as it is interpolated.
+func Text(v any) (string, bool) {
+	switch v := plain(v).(type) {
+	case string:
+		return v, true
+	case int64:
+		return strconv.FormatInt(v, 10), true
+	case bool:
+		return strconv.FormatBool(v), true
+	case float64:
+		text, err := api.Marshal(v)
+		return string(text), err == nil
+	}
+	return "", false
+}
+
+// Scalars returns the strings and numbers in v as text. Booleans and empty
+// strings are left out: hiding every "true" would protect nothing.
+func Scalars(v any) []string { return appendScalars(nil, v, true) }
+
+func appendScalars(texts []string, v any, numbers bool) []string {
+	_, isBool := v.(bool)
+	_, isString := v.(string)
+	if text, _ := Text(v); text != "" && (isString || numbers && !isBool) {
+		return append(texts, text)
+	}
+	eachChild(v, func(_ string, child any) { texts = appendScalars(texts, child, numbers) })
+	return texts
+}
+
+// Describe names the JSON type of v for a message: "a list", "null".
+func Describe(v any) string {
+	switch plain(v).(type) {
+	case nil:
+		return "null"
+	case bool:
+		return "a boolean"
+	case string:
+		return "a string"
+	case []any:
+		return "a list"
+	case map[string]any:
+		return "a map"
+	}
+	return "a number"
+}
