@@ -149,7 +149,7 @@ func (r *renderer) interpret(p *program) (ref.Val, error) {
 	if tracker.ActualCost() > api.MaxExpressionCost {
 		return nil, errCost
 	}
-	if r.result.Cost += tracker.ActualCost(); r.result.Cost > maxTemplateCost {
+	if r.charge(tracker.ActualCost()); r.cost > maxTemplateCost {
 		return nil, errTotalCost
 	}
 	return result, err

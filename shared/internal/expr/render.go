@@ -24,8 +24,6 @@ type Result struct {
 	UnknownPaths []Path
 	// Consumed lists the resources' outputs that were read, sorted.
 	Consumed []string
-	// Cost is the work that was done, in CEL's units.
-	Cost uint64
 }
 
 // Render evaluates every expression in a template. The error is an *Error whose
@@ -43,11 +41,11 @@ func Render(field string, template any, s Scope) (Result, error) {
 }
 
 // Rehearse renders a template only to find its mistakes: it goes on after one,
-// and takes no notice of waits. It also returns the work that it did.
-func Rehearse(field string, template any, s Scope) ([]*Error, uint64) {
+// and takes no notice of waits.
+func Rehearse(field string, template any, s Scope) []*Error {
 	r := newRenderer(field, s, maxErrors)
-	result := r.render(template)
-	return r.errs, result.Cost
+	r.render(template)
+	return r.errs
 }
 
 // RenderText renders a string that must give text; a number or a boolean is
@@ -94,6 +92,7 @@ type renderer struct {
 	field  string
 	scope  Scope
 	budget *budget
+	cost   uint64
 	// path is where the walk is in the template, and spot where it is in the
 	// result: they part once a list has dropped an element.
 	path, spot Path
@@ -121,7 +120,7 @@ func (r *renderer) render(template any) Result {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)
 	}
-	r.result.Cost += uint64(max(0, r.budget.values+r.budget.bytes/100))
+	r.charge(uint64(max(0, r.budget.values+r.budget.bytes/100)))
 	return r.result
 }
 
@@ -133,6 +132,12 @@ func (r *renderer) fail(err error) {
 	}
 	if r.errs = append(r.errs, located); errors.Is(err, ErrLimit) {
 		r.mostErrs = 0
+	}
+}
+
+func (r *renderer) charge(cost uint64) {
+	if r.cost += cost; r.scope.Spent != nil {
+		*r.scope.Spent += cost
 	}
 }
 
