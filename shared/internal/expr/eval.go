@@ -33,6 +33,9 @@ func (r *renderer) eval(source string) (outcome, error) {
 	}
 	spots := r.noteReads(p)
 	data, err := r.run(p)
+	if r.scope.lenient && missed(err) {
+		data, err = false, nil
+	}
 	if err != nil {
 		if miss := (*missError)(nil); errors.As(err, &miss) {
 			err = miss.explain(r.scope, len(spots) > 0)
@@ -164,6 +167,9 @@ type activation struct {
 func (a *activation) Parent() interpreter.Activation { return nil }
 
 func (a *activation) ResolveName(name string) (any, bool) {
+	if name == lenientName {
+		return true, a.scope.lenient
+	}
 	i, err := strconv.Atoi(name[1:])
 	if name[0] != '@' || err != nil {
 		return nil, false

@@ -120,6 +120,9 @@ func (l *celLanguage) plan(root ast.Expr, sites map[int64]site) (cel.Program, er
 		if !ok {
 			return step, nil
 		}
+		if call.Function() == fnOrElse {
+			return &orElse{id: call.ID(), value: call.Args()[0], fallback: call.Args()[1]}, nil
+		}
 		if at, ok := sites[call.ID()]; ok {
 			return &meteredCall{InterpretableCall: call, args: call.Args(), apply: at.access}, nil
 		}

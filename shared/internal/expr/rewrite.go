@@ -213,6 +213,7 @@ func (w *rewriter) call(e ast.Expr) (ast.Expr, origin) {
 		return w.fail(e, fmt.Errorf("unknown function %.64q%s", name, spell.Hint(name, w.lang.names)))
 	}
 	args, origins := w.rewriteAll(args)
+	w.forgive(name, args)
 	if name == operators.Conditional {
 		origins = origins[1:]
 	}

@@ -31,6 +31,8 @@ type Scope struct {
 	Resources map[string]Value
 	// MaxBytes bounds a result. Zero means api.MaxSpecBytes.
 	MaxBytes int
+	// lenient is set by Holds.
+	lenient bool
 	// Spent, if set, has the work that is done added to it, in CEL's units.
 	Spent *uint64
 }
