@@ -101,7 +101,7 @@ func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
 	if err != nil {
 		return Response{}, fmt.Errorf("%w: %w", ErrRefused, err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	ctx, cancel := context.WithTimeout(ctx, c.budget(ctx))
 	defer cancel()
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
@@ -126,6 +126,14 @@ func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
 		err = fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	return resp, fmt.Errorf("calling %s: %w", u.Host, err)
+}
+
+// budget leaves a caller near its deadline the time to record that the call failed.
+func (c *Client) budget(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(c.timeout, time.Until(deadline)*2/3)
+	}
+	return c.timeout
 }
 
 func read(reply *http.Response, err error) (Response, error) {
@@ -173,10 +181,15 @@ func (r Response) StatusText() string {
 }
 
 // RetryAfter returns how long the server asked to be left alone, or zero. It
-// reads Retry-After, and RateLimit-Reset as seconds or as a Unix time.
+// reads Retry-After and, once a limit is spent, RateLimit-Reset as seconds or
+// as a Unix time.
 func (r Response) RetryAfter(now time.Time) time.Duration {
 	const year = 365 * 24 * 60 * 60
-	for _, name := range []string{"Retry-After", "RateLimit-Reset"} {
+	names := []string{"Retry-After"}
+	if r.Status == http.StatusTooManyRequests || r.Header.Get("RateLimit-Remaining") == "0" {
+		names = append(names, "RateLimit-Reset")
+	}
+	for _, name := range names {
 		value := r.Header.Get(name)
 		if at, err := http.ParseTime(value); err == nil {
 			return max(at.Sub(now), 0)

@@ -202,8 +202,15 @@ func TestRetryAfter(t *testing.T) {
 		{"RateLimit-Reset", "1800000045", 45 * time.Second},
 		{"RateLimit-Reset", "1700000000", 0},
 	} {
-		resp := Response{Header: http.Header{}}
+		resp := Response{Status: http.StatusTooManyRequests, Header: http.Header{}}
 		resp.Header.Set(c.name, c.value)
 		assert.Equal(t, c.want, resp.RetryAfter(now), "%s: %s", c.name, c.value)
 	}
+}
+
+func TestALimitThatIsNotSpentAsksForNoWait(t *testing.T) {
+	resp := Response{Status: http.StatusOK, Header: http.Header{"Ratelimit-Reset": {"30"}, "Ratelimit-Remaining": {"1"}}}
+	assert.Zero(t, resp.RetryAfter(time.Now()))
+	resp.Header.Set("RateLimit-Remaining", "0")
+	assert.Equal(t, 30*time.Second, resp.RetryAfter(time.Now()))
 }

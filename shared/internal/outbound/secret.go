@@ -63,7 +63,7 @@ type Secrets struct {
 	parameters Parameters
 	stack      api.Stack
 	now        func() time.Time
-	cache      sync.Map // parameter name to cachedSecret
+	cache      sync.Map // reference to cachedSecret
 }
 
 type cachedSecret struct {
@@ -83,7 +83,7 @@ func (s *Secrets) Get(ctx context.Context, ref string) (Secret, error) {
 	if err != nil {
 		return Secret{}, fmt.Errorf("reading a secret: %w: %w", ErrRefused, err)
 	}
-	entry, _ := s.cache.Load(name)
+	entry, _ := s.cache.Load(ref)
 	if cached, ok := entry.(cachedSecret); ok && s.now().Before(cached.until) {
 		return cached.secret, nil
 	}
@@ -91,9 +91,12 @@ func (s *Secrets) Get(ctx context.Context, ref string) (Secret, error) {
 	if err != nil {
 		return Secret{}, fmt.Errorf("reading the secret %s: %w", name, err)
 	}
-	s.cache.Store(name, cachedSecret{secret: secret, until: s.now().Add(secretLife)})
+	s.cache.Store(ref, cachedSecret{secret: secret, until: s.now().Add(secretLife)})
 	return secret, nil
 }
+
+// Forget drops a secret that was rejected, so that the next Get sees its replacement.
+func (s *Secrets) Forget(ref string) { s.cache.Delete(ref) }
 
 func (s *Secrets) fetch(ctx context.Context, name string) (Secret, error) {
 	out, err := s.parameters.GetParameter(ctx, &ssm.GetParameterInput{Name: &name, WithDecryption: aws.Bool(true)})

@@ -41,7 +41,10 @@ func TestSecretsAreCachedBriefly(t *testing.T) {
 	assert.Equal(t, "first", get())
 	now = now.Add(secretLife)
 	assert.Equal(t, "second", get())
-	require.Len(t, p.asked, 2)
+	p.stored.Value = aws.String("third")
+	secrets.Forget("ssm:/cairn/blog")
+	assert.Equal(t, "third", get())
+	require.Len(t, p.asked, 3)
 	assert.Equal(t, ssm.GetParameterInput{Name: aws.String("/cairn/blog"), WithDecryption: aws.Bool(true)}, p.asked[0])
 }
 
