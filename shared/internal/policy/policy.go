@@ -37,7 +37,8 @@ func Compile(providers []api.Provider, policies []api.Policy) (*Set, error) {
 // Facts is all that is known of one resource when it is judged.
 type Facts struct {
 	// Run gives the name, labels and inputs. Its resources are not read.
-	Run        *api.Run
+	Run *api.Run
+	// Generation is zero if it is not known yet.
 	Generation int64
 	Name, Type string
 	Spec       api.Object

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/expr"
+	"github.com/cairn/cairn/shared/internal/graph"
 	"github.com/cairn/cairn/shared/internal/spell"
 )
 
@@ -19,15 +20,13 @@ func (f Facts) scope() expr.Scope {
 		}
 		return out
 	}
-	return expr.Scope{Vars: map[string]expr.Value{
-		"run":    {Data: f.runFacts()},
-		"inputs": {Data: orEmpty(f.Run.Inputs), SecretPaths: f.secretInputs()},
-		"resource": {
-			Data:         f.resourceFacts(f.Spec),
-			SecretPaths:  inSpec(f.SecretPaths),
-			UnknownPaths: inSpec(f.UnknownPaths),
-		},
-	}}
+	vars := graph.Vars(f.Run, f.Generation)
+	vars["resource"] = expr.Value{
+		Data:         f.resourceFacts(f.Spec),
+		SecretPaths:  inSpec(f.SecretPaths),
+		UnknownPaths: inSpec(f.UnknownPaths),
+	}
+	return expr.Scope{Vars: vars}
 }
 
 func (f Facts) scopeWith(p api.Provider) expr.Scope {
@@ -38,31 +37,16 @@ func (f Facts) scopeWith(p api.Provider) expr.Scope {
 	return scope
 }
 
-func (f Facts) runFacts() map[string]any {
-	return map[string]any{"name": f.Run.Name, "labels": object(f.Run.Labels), "generation": f.Generation}
-}
-
 func (f Facts) resourceFacts(spec api.Object) map[string]any {
 	return map[string]any{"name": f.Name, "type": f.Type, "spec": orEmpty(spec)}
-}
-
-func (f Facts) secretInputs() []expr.Path {
-	var paths []expr.Path
-	for _, name := range f.Run.SensitiveInputs {
-		paths = append(paths, expr.Path{name})
-		if path, err := expr.ParsePath(name); err == nil && len(path) > 1 {
-			paths = append(paths, path)
-		}
-	}
-	return paths
 }
 
 // Shown returns what a policy's expressions would see, had the resource the
 // given spec, with sensitive values hidden: run, inputs and resource.
 func (f Facts) Shown(spec api.Object) api.Object {
 	return api.Object{
-		"run":      f.runFacts(),
-		"inputs":   orEmpty(hide(f.Run.Inputs, f.secretInputs())),
+		"run":      map[string]any{"name": f.Run.Name, "labels": object(f.Run.Labels), "generation": f.Generation},
+		"inputs":   orEmpty(hide(f.Run.Inputs, graph.Inputs(f.Run).SecretPaths)),
 		"resource": f.resourceFacts(hide(spec, f.SecretPaths)),
 	}
 }
