@@ -1,0 +1,132 @@
+// Package atproto keeps records in AT Protocol repositories as they are declared.
+//
+// Every write is a compare-and-swap, and is entered in the resource's memo one
+// round before it is made, so that the driver always knows which records are
+// its own. A repository's trouble is a wait, never an error. The package
+// stores nothing itself and knows nothing of runs.
+package atproto
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/ambient"
+	"github.com/cairn/cairn/shared/internal/driver"
+	"github.com/cairn/cairn/shared/internal/outbound"
+)
+
+// Secrets gives passwords. *outbound.Secrets is one.
+type Secrets interface {
+	Get(ctx context.Context, ref string) (outbound.Secret, error)
+	Forget(ref string)
+}
+
+// Driver is the driver.Driver for api.DriverATProto. It is safe for concurrent use.
+type Driver struct {
+	http    *outbound.Client
+	secrets Secrets
+	env     ambient.Env
+
+	mu       sync.Mutex
+	accounts map[login]*account
+}
+
+// New returns a driver. It keeps sessions, so a process should have one.
+func New(http *outbound.Client, secrets Secrets, env ambient.Env) *Driver {
+	return &Driver{http: http, secrets: secrets, env: env, accounts: map[login]*account{}}
+}
+
+// Dispatch works on different accounts at once, and on one account's requests
+// in turn: a repository takes one commit at a time anyway.
+func (d *Driver) Dispatch(ctx context.Context, requests []driver.Request) []driver.Result {
+	var logins []login
+	positions := map[login][]int{}
+	for i, req := range requests {
+		l := login{req.Provider.Service, req.Provider.Identifier, req.Provider.PasswordFrom}
+		if positions[l] == nil {
+			logins = append(logins, l)
+		}
+		positions[l] = append(positions[l], i)
+	}
+	// What is not begun in the first half of the caller's time waits for the next round.
+	window := ctx
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		window, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	results := make([]driver.Result, len(requests))
+	d.env.Each(len(logins), func(n int) {
+		r := d.repo(logins[n])
+		for _, i := range positions[logins[n]] {
+			if window.Err() != nil && r.down == nil {
+				r.down = errors.New("other records took up the time of this round")
+			}
+			results[i].Answer, results[i].Err = perform(ctx, r, requests[i])
+		}
+	})
+	return results
+}
+
+func (d *Driver) repo(l login) *repo {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.accounts[l] == nil {
+		d.accounts[l] = &account{}
+	}
+	return &repo{login: l, http: d.http, secrets: d.secrets, now: d.env.Now, account: d.accounts[l]}
+}
+
+func perform(ctx context.Context, r *repo, req driver.Request) (driver.Answer, error) {
+	l, err := readLedger(req.Memo)
+	if err != nil {
+		return driver.Answer{}, err
+	}
+	op := &operation{Request: req, repo: r, ledger: l}
+	step := op.apply
+	if req.Verb != driver.Apply {
+		step = op.teardown
+	}
+	answer, err := step(ctx)
+	if err != nil {
+		answer = op.postpone(err)
+		op.ledger.Faults++
+	} else {
+		op.ledger.Faults = 0
+	}
+	// Nothing is written or removed but under an entry.
+	answer.NothingMade = len(l.Entries)+len(op.ledger.Entries) == 0 && answer.Status != driver.Running && req.Verb == driver.Apply
+	answer.Memo, err = json.Marshal(op.ledger)
+	return answer, err
+}
+
+// Waits for a repository double from firstBackoff to maxBackoff.
+const (
+	firstBackoff = time.Second
+	maxBackoff   = 5 * time.Minute
+)
+
+// postpone answers a round that could not finish.
+func (op *operation) postpone(err error) driver.Answer {
+	answer := driver.Answer{
+		Status:  driver.Pending,
+		Reason:  api.ReasonRepoNotReady,
+		Message: err.Error(),
+		Again:   min(firstBackoff<<min(op.ledger.Faults, 16), maxBackoff, op.resync()),
+	}
+	if errors.Is(err, errLinkDenied) {
+		answer.Reason = api.ReasonLinkDenied
+	}
+	if f, ok := errors.AsType[*fault](err); ok {
+		answer.Again = max(answer.Again, f.wait)
+	}
+	// A failed look for drift says nothing of the record, and must not unsettle its run.
+	if op.settled() {
+		answer.Status, answer.Message = driver.Running, "could not look for drift: "+answer.Message
+	}
+	return answer
+}

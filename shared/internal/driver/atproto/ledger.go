@@ -1,0 +1,136 @@
+package atproto
+
+import (
+	"crypto/sha256"
+	"encoding/base32"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cairn/cairn/shared/api"
+)
+
+// address is where a record lives.
+type address struct {
+	DID        string `json:"repo"`
+	Collection string `json:"collection"`
+	RKey       string `json:"rkey"`
+}
+
+func (a address) String() string { return "at://" + a.DID + "/" + a.Collection + "/" + a.RKey }
+
+// version is one content of a record. The zero version is an absent record.
+type version struct {
+	Digest string `json:"digest"`
+	CID    string `json:"cid,omitempty"`
+}
+
+func (v version) exists() bool { return v.Digest != "" }
+
+// same also goes by CID, since a server may respell what it is given.
+func (v version) same(other version) bool {
+	return v.Digest == other.Digest || v.CID != "" && v.CID == other.CID
+}
+
+// entry is a version that Cairn may have written. It has a CID once it certainly did.
+type entry struct {
+	At address `json:"at"`
+	version
+}
+
+// ledger is the driver's memo. A version is entered before it is written, and
+// the engine stores the entry before the write is made. However answers are
+// lost, a record is therefore Cairn's if, and only if, the ledger lists it.
+type ledger struct {
+	Entries []entry `json:"entries,omitempty"`
+	// Settled is the last operation that succeeded. Its later rounds look for drift.
+	Settled string `json:"settled,omitempty"`
+	// Faults counts the rounds in a row that could not finish.
+	Faults int `json:"faults,omitempty"`
+}
+
+func readLedger(memo []byte) (ledger, error) {
+	var l ledger
+	if len(memo) == 0 {
+		return l, nil
+	}
+	if err := json.Unmarshal(memo, &l); err != nil {
+		return l, fmt.Errorf("reading what the atproto driver wrote earlier: %w", err)
+	}
+	return l, nil
+}
+
+// find returns the entry for a version at an address, and whether there is one.
+func (l *ledger) find(at address, v version) (entry, bool) {
+	for _, e := range l.Entries {
+		if e.At == at && e.same(v) {
+			return e, true
+		}
+	}
+	return entry{}, false
+}
+
+// strike forgets whatever was written at an address.
+func (l *ledger) strike(at address) {
+	l.Entries = slices.DeleteFunc(l.Entries, func(e entry) bool { return e.At == at })
+}
+
+// confirm notes that the address now holds e, and so none of the earlier versions.
+func (l *ledger) confirm(e entry) {
+	l.strike(e.At)
+	l.Entries = append(l.Entries, e)
+}
+
+// addresses returns each address that has an entry, once.
+func (l *ledger) addresses() []address {
+	var all []address
+	for _, e := range l.Entries {
+		if !slices.Contains(all, e.At) {
+			all = append(all, e.At)
+		}
+	}
+	return all
+}
+
+// digest is equal for records that are equal as JSON.
+func digest(record api.Object) (string, error) {
+	data, err := api.Marshal(unpadded(map[string]any(record)))
+	if err != nil {
+		return "", fmt.Errorf("encoding the record: %w", err)
+	}
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:16]), nil
+}
+
+// unpadded spells bytes as servers do: padding is optional in what they take.
+func unpadded(v any) any {
+	switch v := v.(type) {
+	case []any:
+		out := make([]any, len(v))
+		for i, e := range v {
+			out[i] = unpadded(e)
+		}
+		return out
+	case map[string]any:
+		if text, ok := v["$bytes"].(string); ok && len(v) == 1 {
+			return map[string]any{"$bytes": strings.TrimRight(text, "=")}
+		}
+		out := make(map[string]any, len(v))
+		for k, e := range v {
+			out[k] = unpadded(e)
+		}
+		return out
+	}
+	return v
+}
+
+var tidEncoding = base32.NewEncoding("234567abcdefghijklmnopqrstuvwxyz")
+
+// derivedKey returns a resource's own record key. It has the form of a TID,
+// which many collections insist on, and as one it lies in the past.
+func derivedKey(resourceID string) string {
+	sum := sha256.Sum256([]byte(resourceID))
+	return "2" + tidEncoding.EncodeToString(sum[:])[:12]
+}

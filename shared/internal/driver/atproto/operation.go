@@ -1,0 +1,205 @@
+package atproto
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/driver"
+)
+
+const (
+	// swapTries bounds the races that one round loses before it backs off.
+	swapTries = 3
+	// atOnce asks for the next round as soon as the memo is stored.
+	atOnce = time.Nanosecond
+)
+
+var errLinkDenied = errors.New("the provider does not list the collection")
+
+// operation is one round of one request. Its steps keep the ledger true even
+// when they fail, and an error from one means: try again later.
+type operation struct {
+	driver.Request
+	repo   *repo
+	ledger ledger
+}
+
+func (op *operation) settled() bool { return op.ledger.Settled == op.ID }
+
+func (op *operation) resync() time.Duration { return op.Provider.Resync.Or(api.DefaultResync) }
+
+func failed(reason api.Reason, message string) driver.Answer {
+	return driver.Answer{Status: driver.Failed, Reason: reason, Message: message}
+}
+
+// apply makes the record match its spec, and then removes it from where it was before.
+func (op *operation) apply(ctx context.Context) (driver.Answer, error) {
+	spec, err := api.ParseRecordSpec(op.Spec)
+	if err != nil {
+		return failed(api.ReasonInvalidSpec, err.Error()), nil
+	}
+	if !slices.Contains(op.Provider.Collections, spec.Collection) {
+		return driver.Answer{}, fmt.Errorf("%w %s", errLinkDenied, spec.Collection)
+	}
+	s, err := op.repo.session(ctx, nil)
+	if err != nil {
+		return driver.Answer{}, err
+	}
+	at := address{DID: s.did, Collection: spec.Collection, RKey: cmp.Or(spec.RKey, derivedKey(op.ResourceID))}
+	answer, err := racing(func() (driver.Answer, error) { return op.converge(ctx, at, spec) })
+	if err != nil || answer.Outputs == nil {
+		return answer, err
+	}
+	for _, old := range op.ledger.addresses() {
+		switch {
+		case old == at:
+		case old.DID != at.DID:
+			op.ledger.strike(old)
+			answer.Message += fmt.Sprintf("; %s was left in place: the provider now names another repository", old)
+		default:
+			removal, err := op.remove(ctx, old)
+			if err != nil {
+				return answer, err
+			}
+			if removal.Reason != "" {
+				answer.Message += "; " + removal.Message
+			}
+		}
+	}
+	op.ledger.Settled = op.ID
+	return answer, nil
+}
+
+// racing repeats a read and its write while another writer gets between them.
+func racing(step func() (driver.Answer, error)) (driver.Answer, error) {
+	for try := 1; ; try++ {
+		if answer, err := step(); try == swapTries || !hasCode(err, "InvalidSwap") {
+			return answer, err
+		}
+	}
+}
+
+// converge reads the record and writes it if that is needed and allowed. The
+// answer has outputs only if the record is then as declared.
+func (op *operation) converge(ctx context.Context, at address, spec api.RecordSpec) (driver.Answer, error) {
+	sum, err := digest(spec.Record)
+	if err != nil {
+		return driver.Answer{}, err
+	}
+	found, err := op.repo.get(ctx, at)
+	if err != nil {
+		return driver.Answer{}, err
+	}
+	wanted, entered := op.ledger.find(at, version{Digest: sum})
+	wanted.At, wanted.Digest = at, sum
+	_, own := op.ledger.find(at, found)
+
+	switch {
+	case wanted.same(found):
+		wanted.CID = found.CID
+		if !own {
+			return op.running(wanted, api.ReasonInSync, "is as declared; Cairn did not write it and will not delete it"), nil
+		}
+		op.ledger.confirm(wanted)
+		return op.running(wanted, api.ReasonInSync, "is as declared"), nil
+	case spec.SwapCID != "" && spec.SwapCID != found.CID && !own:
+		return mismatch(at, found), nil
+	case !entered:
+		op.ledger.Entries = append(op.ledger.Entries, wanted)
+		return op.aboutToWrite(at), nil
+	}
+
+	wanted.CID, err = op.repo.put(ctx, at, spec.Record, found)
+	switch {
+	case recordRefused(err):
+		return failed(api.ReasonInvalidSpec, err.Error()), nil
+	case err != nil:
+		return driver.Answer{}, err
+	}
+	op.ledger.confirm(wanted)
+	if found.exists() {
+		return op.running(wanted, api.ReasonRepaired, "differed and was rewritten"), nil
+	}
+	return op.running(wanted, api.ReasonCreated, "was created"), nil
+}
+
+func (op *operation) running(e entry, reason api.Reason, what string) driver.Answer {
+	answer := driver.Answer{
+		Status:  driver.Running,
+		Reason:  reason,
+		Message: e.At.String() + " " + what,
+		Outputs: api.Object{"uri": e.At.String(), "cid": e.CID, "did": e.At.DID},
+		Again:   op.resync(),
+	}
+	if slices.Contains(op.SecretFields, "rkey") || slices.Contains(op.SecretFields, "collection") {
+		answer.Sensitive.Names = []string{"uri"}
+	}
+	return answer
+}
+
+func (op *operation) aboutToWrite(at address) driver.Answer {
+	answer := driver.Answer{Reason: api.ReasonWaitingForProvider, Message: "writing " + at.String(), Again: atOnce}
+	if op.settled() {
+		answer.Status = driver.Running
+	}
+	return answer
+}
+
+func mismatch(at address, found version) driver.Answer {
+	if !found.exists() {
+		return failed(api.ReasonSwapMismatch, fmt.Sprintf("swapCid expects a record at %s and there is none; remove swapCid to create it", at))
+	}
+	return failed(api.ReasonSwapMismatch,
+		fmt.Sprintf("someone else changed %s, so it was left alone; set swapCid to %s to overwrite it", at, found.CID))
+}
+
+// teardown removes what the ledger lists. It never looks at the spec.
+func (op *operation) teardown(ctx context.Context) (driver.Answer, error) {
+	answer := driver.Answer{Status: driver.Deleted}
+	if len(op.ledger.Entries) == 0 && op.ledger.Settled != "" {
+		answer.Message = "Cairn wrote nothing, so the record was left as it is"
+	}
+	for _, at := range op.ledger.addresses() {
+		removal, err := op.remove(ctx, at)
+		if err != nil {
+			return answer, err
+		}
+		if removal.Reason != "" {
+			answer = removal
+		}
+	}
+	return answer, nil
+}
+
+// remove deletes the record at an address if it is Cairn's, and strikes the
+// address from the ledger. The answer has a reason if the record was not deleted.
+func (op *operation) remove(ctx context.Context, at address) (driver.Answer, error) {
+	answer, err := racing(func() (driver.Answer, error) {
+		if slices.Contains(op.Provider.RetainCollections, at.Collection) {
+			return left(at, api.ReasonRetained, "the provider retains its collection"), nil
+		}
+		found, err := op.repo.get(ctx, at)
+		switch _, own := op.ledger.find(at, found); {
+		case errors.Is(err, errRepoGone):
+			return driver.Answer{Status: driver.Deleted, Reason: api.ReasonRepoGone, Message: err.Error()}, nil
+		case err != nil || !found.exists():
+			return driver.Answer{}, err
+		case !own:
+			return left(at, api.ReasonSwapMismatch, "it is not as Cairn wrote it"), nil
+		}
+		return driver.Answer{}, op.repo.delete(ctx, at, found)
+	})
+	if err == nil {
+		op.ledger.strike(at)
+	}
+	return answer, err
+}
+
+func left(at address, reason api.Reason, why string) driver.Answer {
+	return driver.Answer{Status: driver.Deleted, Reason: reason, Message: fmt.Sprintf("%s was left in place: %s", at, why)}
+}
