@@ -99,11 +99,14 @@ func (r *runner) schedule(every time.Duration, sweep func(context.Context) error
 		for {
 			select {
 			case <-r.draining.Done():
-				return
 			case <-ticker.C:
-				if _, err := r.invoke(Sweeper, handle, events.SQSEvent{}); err != nil {
-					r.opts.Log.Error("a sweep failed", "error", err)
-				}
+			}
+			// After a long sweep both are ready, and stopping comes first.
+			if r.draining.Err() != nil {
+				return
+			}
+			if _, err := r.invoke(Sweeper, handle, events.SQSEvent{}); err != nil {
+				r.opts.Log.Error("a sweep failed", "error", err)
 			}
 		}
 	})

@@ -13,14 +13,16 @@ import (
 )
 
 const (
+	sqsTarget = "AmazonSQS."
 	// kumoEndpoint starts every queue URL that kumo makes, wherever it listens.
 	kumoEndpoint = "http://localhost:4566"
 	// recheck is how soon a long poll notices that a delay or a visibility timeout has ended.
 	recheck = 200 * time.Millisecond
 )
 
-// sqsFront mends two faults of kumo's SQS, for every client: queue URLs that
-// name the wrong port, which some SDKs dial, and long polls that only a send wakes.
+// sqsFront mends kumo's SQS for every client: queue URLs that name the wrong
+// port, which some SDKs dial; long polls that only a send wakes; and the lack of
+// the older protocol.
 type sqsFront struct {
 	next     http.Handler
 	endpoint string
@@ -35,8 +37,9 @@ func newSQSFront(next http.Handler, endpoint string) sqsFront {
 }
 
 func (f sqsFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	action, isSQS := strings.CutPrefix(r.Header.Get("X-Amz-Target"), "AmazonSQS.")
-	if !isSQS {
+	target := r.Header.Get("X-Amz-Target")
+	action, isSQS := strings.CutPrefix(target, sqsTarget)
+	if target != "" && !isSQS {
 		f.next.ServeHTTP(w, r)
 		return
 	}
@@ -45,17 +48,27 @@ func (f sqsFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the request was cut short", http.StatusBadRequest)
 		return
 	}
-	// kumo finds a queue under any host, but only its own without a search.
-	body = bytes.Replace(body, f.ours, f.theirs, 1)
+	if form, ok := sqsForm(r, body); ok {
+		relay(w, f.answerForm(r, form))
+		return
+	}
+	relay(w, f.answer(r, action, body))
+}
+
+func (f sqsFront) answer(r *http.Request, action string, body []byte) *httptest.ResponseRecorder {
+	if action != "" {
+		// kumo finds a queue under any host, but only its own without a search.
+		body = bytes.Replace(body, f.ours, f.theirs, 1)
+	}
 	switch action {
 	case "CreateQueue", "GetQueueUrl", "ListQueues":
 		reply := f.ask(r.Context(), r, body)
 		reply.Body = bytes.NewBuffer(bytes.ReplaceAll(reply.Body.Bytes(), []byte(kumoEndpoint+"/"), []byte(f.endpoint+"/")))
-		relay(w, reply)
+		return reply
 	case "ReceiveMessage":
-		relay(w, f.receive(r, body))
+		return f.receive(r, body)
 	default:
-		relay(w, f.ask(r.Context(), r, body))
+		return f.ask(r.Context(), r, body)
 	}
 }
 
