@@ -7,8 +7,7 @@ import (
 
 // Function is a Lambda function under AWS's runtime emulator.
 type Function struct {
-	url      string
-	emulator *process
+	url string
 	// mu keeps invocations apart, since overlapping ones crash the emulator.
 	mu sync.Mutex
 }
@@ -23,7 +22,12 @@ func Lambda(tb testing.TB, bootstrap string, env ...string) *Function {
 		bootstrap,
 	)
 	emulator.await(tb, listening(address))
-	return &Function{url: "http://" + address + "/2015-03-31/functions/function/invocations", emulator: emulator}
+	tb.Cleanup(func() {
+		if tb.Failed() {
+			tb.Logf("the log of %s ends:\n%s", bootstrap, emulator.logTail())
+		}
+	})
+	return &Function{url: "http://" + address + "/2015-03-31/functions/function/invocations"}
 }
 
 // Invoke returns the function's reply to an event. A handler's error is a
@@ -34,6 +38,3 @@ func (f *Function) Invoke(tb testing.TB, event []byte) []byte {
 	defer f.mu.Unlock()
 	return post(tb, f.url, event)
 }
-
-// Log returns the end of what the function and the emulator have written.
-func (f *Function) Log() string { return f.emulator.logTail() }
