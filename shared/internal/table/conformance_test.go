@@ -188,7 +188,7 @@ func rivals(t *testing.T, tbl table.Table) {
 }
 
 func queries(t *testing.T, tbl table.Table) {
-	for _, sk := range strings.Fields("c b#é b#3 b#10 b#1 b# b a B") {
+	for sk := range strings.FieldsSeq("c b#é b#3 b#10 b#1 b# b a B") {
 		create(t, tbl, item(sk, "r"))
 	}
 	create(t, tbl, table.Item{Key: table.Key{PK: "pp", SK: "b#2"}, Rev: "r"})
@@ -216,7 +216,7 @@ func queries(t *testing.T, tbl table.Table) {
 }
 
 func largeQuery(t *testing.T, tbl table.Table) {
-	for _, sk := range strings.Fields("1 2 3 4 5") {
+	for sk := range strings.FieldsSeq("1 2 3 4 5") {
 		large := item(sk, "r")
 		large.Data = bytes.Repeat([]byte(sk), 290<<10)
 		create(t, tbl, large)

@@ -59,7 +59,7 @@ func (d *Dynamo) Get(ctx context.Context, keys ...Key) ([]Item, error) {
 	found := make(map[Key]Item, len(keys))
 	var distinct []attributes // DynamoDB refuses a batch that repeats a key
 	for _, key := range keys {
-		if err := key.Validate(); err != nil {
+		if err := ValidateKey(key); err != nil {
 			return nil, err
 		}
 		if _, seen := found[key]; !seen {

@@ -12,8 +12,8 @@ const (
 	MaxSKBytes = 1024
 )
 
-// Validate wraps ErrInvalid if DynamoDB would refuse the key.
-func (k Key) Validate() error {
+// ValidateKey wraps ErrInvalid if DynamoDB would refuse the key.
+func ValidateKey(k Key) error {
 	switch {
 	case k.PK == "" || k.SK == "":
 		return fmt.Errorf("%w: key %.80q has an empty part", ErrInvalid, k)
@@ -35,7 +35,7 @@ func (q Query) Validate() error {
 		if bound == "" {
 			bound = "-"
 		}
-		if err := (Key{PK: q.PK, SK: bound}).Validate(); err != nil {
+		if err := ValidateKey(Key{PK: q.PK, SK: bound}); err != nil {
 			return err
 		}
 	}
@@ -90,7 +90,7 @@ func Validate(writes []Write) error {
 
 func (w Write) validate() error {
 	item := w.Item
-	if err := item.Key.Validate(); err != nil {
+	if err := ValidateKey(item.Key); err != nil {
 		return err
 	}
 	switch {
@@ -103,7 +103,7 @@ func (w Write) validate() error {
 	case item.Size() > MaxItemBytes:
 		return fmt.Errorf("%w: %s is %d bytes, over the limit of %d", ErrInvalid, item.Key, item.Size(), MaxItemBytes)
 	case item.Index != (Key{}):
-		return item.Index.Validate()
+		return ValidateKey(item.Index)
 	}
 	return nil
 }

@@ -43,7 +43,7 @@ func (m *Memory) Get(ctx context.Context, keys ...table.Key) ([]table.Item, erro
 	defer m.mu.Unlock()
 	items := make([]table.Item, len(keys))
 	for i, key := range keys {
-		if err := key.Validate(); err != nil {
+		if err := table.ValidateKey(key); err != nil {
 			return nil, err
 		}
 		items[i] = clone(m.stored(key))
