@@ -1,0 +1,192 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/message"
+	"github.com/cairn/cairn/shared/internal/queue"
+	"github.com/cairn/cairn/shared/internal/validate"
+)
+
+const eventSource = "cairn/client"
+
+// Options says how to wait for a command.
+type Options struct {
+	// NoWait returns without waiting for the run. It still gives the stack two
+	// seconds to leave a receipt, so that a rejection is heard of and the next
+	// look finds the command's effect.
+	NoWait bool
+	// Progress, if set, is called as an outcome fills: when the command is sent,
+	// when its receipt comes, and each time its run is read. Calls never overlap.
+	Progress func(Outcome)
+}
+
+// Outcome is how far a command has got. A run that failed is an outcome and not
+// an error: look at its phase.
+type Outcome struct {
+	Kind      api.Kind `json:"kind"`
+	Name      string   `json:"name"`
+	CommandID string   `json:"commandId,omitempty"`
+	// Receipt is nil until the stack has handled the command.
+	Receipt *api.Receipt `json:"receipt,omitempty"`
+	// Run is the run when it was last read. It is nil for the other kinds.
+	Run *api.RunStatus `json:"run,omitempty"`
+}
+
+// Apply sends documents and waits until their runs are at rest, or ctx ends,
+// which stops the waiting and not the runs.
+//
+// Nothing is sent unless all are valid, and no Run until every other document
+// has been accepted, so that none escapes a Policy that comes with it. There is
+// an outcome for each command sent, also beside an error: [*InvalidError],
+// [*RejectedError] or [ErrSuperseded], joined if there are several.
+func (c *Client) Apply(ctx context.Context, docs []api.Document, opts Options) ([]Outcome, error) {
+	if err := c.validate(docs); err != nil {
+		return nil, err
+	}
+	registrations, runs := split(docs)
+	first := opts
+	first.NoWait = opts.NoWait && len(runs) == 0
+	outcomes, err := c.applyAll(ctx, registrations, first)
+	if err != nil {
+		return outcomes, err
+	}
+	more, err := c.applyAll(ctx, runs, opts)
+	return append(outcomes, more...), err
+}
+
+func (c *Client) validate(docs []api.Document) error {
+	for _, doc := range docs {
+		if _, err := validate.Document(doc, c.stack); err != nil {
+			return fmt.Errorf("%s: %w", named(doc.Kind(), doc.Name()), invalid(err))
+		}
+	}
+	return nil
+}
+
+func split(docs []api.Document) (registrations, runs []api.Document) {
+	for _, doc := range docs {
+		if doc.Run != nil {
+			runs = append(runs, doc)
+		} else {
+			registrations = append(registrations, doc)
+		}
+	}
+	return registrations, runs
+}
+
+func (c *Client) applyAll(ctx context.Context, docs []api.Document, opts Options) ([]Outcome, error) {
+	commands := make([]command, len(docs))
+	for i, doc := range docs {
+		var err error
+		if commands[i], err = c.applyCommand(ctx, doc); err != nil {
+			return nil, err
+		}
+	}
+	return c.submit(ctx, commands, opts)
+}
+
+// applyCommand carries the document, or stages it in the table if it does not fit.
+func (c *Client) applyCommand(ctx context.Context, doc api.Document) (command, error) {
+	cmd, err := newCommand(c, api.EventApply, doc.Kind(), doc.Name(), doc)
+	// Half of SQS's limit leaves a dead letter room for its cause.
+	if err != nil || len(cmd.body) <= queue.MaxMessageBytes/2 {
+		return cmd, err
+	}
+	data, err := api.Marshal(doc)
+	if err != nil {
+		return command{}, fmt.Errorf("encode %s: %w", named(doc.Kind(), doc.Name()), err)
+	}
+	staged, err := c.store.Stage(ctx, data)
+	if err != nil {
+		return command{}, c.explain("stage "+named(doc.Kind(), doc.Name()), err)
+	}
+	return newCommand(c, api.EventApply, doc.Kind(), doc.Name(), staged)
+}
+
+// Delete tears a run down and waits as [Client.Apply] does, or removes a registration.
+func (c *Client) Delete(ctx context.Context, cmd api.DeleteCommand, opts Options) (Outcome, error) {
+	return act(ctx, c, api.EventDelete, cmp.Or(cmd.Kind, api.KindRun), cmd.Name, cmd, opts)
+}
+
+// Retry resumes a failed or cancelled run, or a failed delete, and waits as [Client.Apply] does.
+func (c *Client) Retry(ctx context.Context, cmd api.RetryCommand, opts Options) (Outcome, error) {
+	return act(ctx, c, api.EventRetry, api.KindRun, cmd.Name, cmd, opts)
+}
+
+// Cancel starts nothing more in a run, and waits for what is in flight to end.
+func (c *Client) Cancel(ctx context.Context, cmd api.CancelCommand, opts Options) (Outcome, error) {
+	return act(ctx, c, api.EventCancel, api.KindRun, cmd.Name, cmd, opts)
+}
+
+// Abandon forgets one resource without deleting it, and waits as [Client.Apply] does.
+func (c *Client) Abandon(ctx context.Context, cmd api.AbandonCommand, opts Options) (Outcome, error) {
+	return act(ctx, c, api.EventAbandon, api.KindRun, cmd.Name, cmd, opts)
+}
+
+// command is one that is ready to send.
+type command struct {
+	Outcome
+	body string
+}
+
+func newCommand[T any](c *Client, typ api.EventType, kind api.Kind, name string, data T) (command, error) {
+	// The stack orders commands by this time, so it keeps its nanoseconds.
+	event := api.Event{ID: c.env.ID(), Source: eventSource, Type: typ, Subject: name, Time: c.env.Now().UTC(), Actor: c.actor}
+	body, err := message.Write(event, data)
+	if err != nil {
+		return command{}, fmt.Errorf("encode %s of %s: %w", typ, named(kind, name), err)
+	}
+	return command{Outcome: Outcome{Kind: kind, Name: name, CommandID: event.ID}, body: body}, nil
+}
+
+// act sends one command and waits for it.
+func act[T any](ctx context.Context, c *Client, typ api.EventType, kind api.Kind, name string, data T, opts Options) (Outcome, error) {
+	cmd, err := newCommand(c, typ, kind, name, data)
+	if err != nil {
+		return Outcome{}, err
+	}
+	outcomes, err := c.submit(ctx, []command{cmd}, opts)
+	if len(outcomes) == 0 {
+		return Outcome{}, err
+	}
+	return outcomes[0], err
+}
+
+// submit sends commands, and follows those that left even if others did not.
+func (c *Client) submit(ctx context.Context, commands []command, opts Options) ([]Outcome, error) {
+	if len(commands) == 0 {
+		return nil, nil
+	}
+	messages := make([]queue.Outgoing, len(commands))
+	for i, cmd := range commands {
+		messages[i] = queue.Outgoing{Queue: c.stack.Commands(), Body: cmd.body}
+	}
+	var sent []Outcome
+	var errs []error
+	for i, err := range c.queues.Send(ctx, messages...) {
+		if err == nil {
+			sent = append(sent, commands[i].Outcome)
+		}
+		errs = append(errs, c.explain("send the command for "+named(commands[i].Kind, commands[i].Name), err))
+	}
+	outcomes, err := c.follow(ctx, sent, opts)
+	return outcomes, joinDistinct(append(errs, err))
+}
+
+// joinDistinct joins errors, saying once what many of them say.
+func joinDistinct(errs []error) error {
+	seen := map[string]bool{}
+	return errors.Join(slices.DeleteFunc(errs, func(err error) bool {
+		if err == nil || seen[err.Error()] {
+			return true
+		}
+		seen[err.Error()] = true
+		return false
+	})...)
+}

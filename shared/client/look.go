@@ -1,0 +1,104 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/inspect"
+)
+
+// Get returns a run with its resources. A deleted run stays readable for 30 days.
+func (c *Client) Get(ctx context.Context, name string) (api.RunStatus, error) {
+	run, err := c.inspect.Run(ctx, name)
+	return run, c.explain(named(api.KindRun, name), err)
+}
+
+// Filter selects runs. The zero Filter selects all that are not deleted.
+type Filter struct {
+	// Phases, if any, are the only phases wanted.
+	Phases []api.Phase
+	// Labels must all be on the run, with these values.
+	Labels map[string]string
+	// Deleted keeps deleted runs in, as naming their phase does.
+	Deleted bool
+}
+
+func (f Filter) matches(run api.RunStatus) bool {
+	for key, want := range f.Labels {
+		if got, ok := run.Labels[key]; !ok || got != want {
+			return false
+		}
+	}
+	if len(f.Phases) > 0 {
+		return slices.Contains(f.Phases, run.Phase)
+	}
+	return f.Deleted || run.Phase != api.PhaseDeleted
+}
+
+// List yields runs by name, without their resources, reading a page at a time.
+// It ends after the first error.
+func (c *Client) List(ctx context.Context, filter Filter) iter.Seq2[api.RunStatus, error] {
+	return func(yield func(api.RunStatus, error) bool) {
+		for run, err := range c.inspect.Runs(ctx) {
+			if err != nil {
+				yield(api.RunStatus{}, c.explain("list runs", err))
+				return
+			}
+			if filter.matches(run) && !yield(run, nil) {
+				return
+			}
+		}
+	}
+}
+
+// History returns the transitions of a run and its resources, oldest first.
+func (c *Client) History(ctx context.Context, name string) ([]api.Transition, error) {
+	history, err := c.inspect.History(ctx, name)
+	return history, c.explain(named(api.KindRun, name), err)
+}
+
+// Receipt returns what became of a command. One that is not handled yet is [ErrNotFound].
+func (c *Client) Receipt(ctx context.Context, commandID string) (api.Receipt, error) {
+	receipt, err := c.inspect.Receipt(ctx, commandID)
+	return receipt, c.explain(fmt.Sprintf("receipt %q", commandID), err)
+}
+
+// Registrations returns the stack's Providers, Policies or Triggers, by name.
+func (c *Client) Registrations(ctx context.Context, kind api.Kind) ([]api.Registration, error) {
+	all, err := c.inspect.Registrations(ctx, kind)
+	return all, c.explain(fmt.Sprintf("list kind %s", kind), err)
+}
+
+// Registration returns one Provider, Policy or Trigger.
+func (c *Client) Registration(ctx context.Context, kind api.Kind, name string) (api.Registration, error) {
+	all, err := c.Registrations(ctx, kind)
+	if err != nil {
+		return api.Registration{}, err
+	}
+	if i := slices.IndexFunc(all, func(r api.Registration) bool { return r.Name == name }); i >= 0 {
+		return all[i], nil
+	}
+	return api.Registration{}, c.explain(named(kind, name), inspect.ErrNotFound)
+}
+
+// Plan returns what [Client.Apply] would do to each Run among docs, as if the
+// other documents were already registered. It writes nothing.
+func (c *Client) Plan(ctx context.Context, docs []api.Document) ([]api.Plan, error) {
+	if err := c.validate(docs); err != nil {
+		return nil, err
+	}
+	registrations, runs := split(docs)
+	plans := make([]api.Plan, len(runs))
+	for _, err := range c.env.Try(len(runs), func(i int) (err error) {
+		plans[i], err = c.inspect.Plan(ctx, runs[i].Run, registrations...)
+		return c.explain("plan "+named(api.KindRun, runs[i].Name()), err)
+	}) {
+		if err != nil {
+			return nil, err
+		}
+	}
+	return plans, nil
+}
