@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cairn/cairn/cmd/cairn/internal/view"
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/client"
+)
+
+func (a *app) deleteCommand() *cobra.Command {
+	var (
+		kind       kindFlag
+		wait       waitFlags
+		force, yes bool
+	)
+	cmd := &cobra.Command{
+		Use:   "delete NAME",
+		Short: "Tear a run down, or remove a Provider, Policy or Trigger",
+		Long: `Tear a run down in reverse order, or remove a Provider, Policy or Trigger.
+
+On a terminal it first shows what will go. A deleted run stays readable with get
+and history for 30 days, and its name is free at once.`,
+		Example: `  cairn delete shop
+  cairn delete rds --kind Provider --force --yes`,
+		Args:              takes("a name"),
+		ValidArgsFunction: a.completeNames,
+		RunE: a.onStack(func(ctx context.Context, c *client.Client, args []string) error {
+			command := api.DeleteCommand{Name: args[0], Kind: kind.Kind, Force: force}
+			if !yes && a.attended() {
+				if err := a.confirmDelete(ctx, c, command); err != nil {
+					return err
+				}
+			}
+			return a.follow(ctx, wait, single(c.Delete, command), api.PhaseDeleted)
+		}),
+	}
+	kind.register(cmd)
+	wait.register(cmd)
+	registerYes(cmd, &yes)
+	cmd.Flags().BoolVar(&force, "force", false, "delete a Provider that still has resources, which can then only be abandoned")
+	return cmd
+}
+
+func (a *app) confirmDelete(ctx context.Context, c *client.Client, command api.DeleteCommand) error {
+	question := fmt.Sprintf("Delete %s from stack %s?", view.Title(command.Kind, command.Name), a.stack)
+	if command.Kind != api.KindRun {
+		if command.Force && command.Kind == api.KindProvider {
+			a.log.Say("Whatever it still has will be left behind when its runs are deleted.")
+		}
+		return a.confirm(ctx, question)
+	}
+	run, err := c.Get(ctx, command.Name)
+	if err != nil && !errors.Is(err, client.ErrNotFound) {
+		return err
+	}
+	if err != nil || run.Phase == api.PhaseDeleted {
+		return nil // nothing can go, and the stack's answer will say so
+	}
+	a.log.Teardown(run.Resources)
+	return a.confirm(ctx, question)
+}

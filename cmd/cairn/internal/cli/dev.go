@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cairn/cairn/localstack"
+)
+
+func (a *app) devCommand() *cobra.Command {
+	var opts localstack.Options
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Run a local stack until interrupted",
+		Long: `Run a local stack, with the handlers that Lambda runs, until interrupted.
+
+It prints the variables to export and then a line that starts with "ready". Logs
+go to standard error as JSON. It makes the table, the queues and each provider's
+default queue where they are missing.`,
+		Example: `  cairn dev
+  cairn dev --listen 127.0.0.1:0 --visibility 2s
+  cairn dev --endpoint http://127.0.0.1:4566`,
+		Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.dev(cmd.Context(), opts) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:4566", "the loopback `address` of the embedded DynamoDB and SQS, whose data lasts as long as the process")
+	flags.StringVar(&opts.Endpoint, "endpoint", "", "use the emulator at this `URL` (LocalStack, moto, another cairn dev) instead")
+	flags.BoolVar(&opts.NoFunctions, "no-functions", false, "serve the emulator only")
+	flags.DurationVar(&opts.Visibility, "visibility", localstack.DefaultVisibility, "the queues' visibility timeout; handler timeout, claim lease and retry backoff scale with it")
+	flags.DurationVar(&opts.Sweep, "sweep", time.Second, "how often deadlines, schedules and stalled runs are looked at; 0 turns that off")
+	return cmd
+}
+
+func (a *app) dev(ctx context.Context, opts localstack.Options) error {
+	opts.Stack, opts.Log = a.stack, slog.New(slog.NewJSONHandler(a.Stderr, nil))
+	stack, err := localstack.Start(ctx, opts)
+	switch {
+	case errors.Is(err, localstack.ErrOptions):
+		return usageError{err}
+	case errors.Is(err, syscall.EADDRINUSE):
+		return fmt.Errorf("%w: choose another address with --listen, or share that emulator with --endpoint", err)
+	case err != nil:
+		return err
+	}
+
+	variables := map[string]string{}
+	for _, entry := range stack.Env() {
+		name, value, _ := strings.Cut(entry, "=")
+		variables[name] = value
+	}
+	show(a, variables, func(map[string]string) {
+		for _, entry := range stack.Env() {
+			a.out.Say("export %s", entry)
+		}
+		a.out.Say("ready: stack %s at %s; Ctrl-C stops it", stack.Name, stack.Endpoint)
+	})
+	<-ctx.Done()
+	return stack.Close()
+}

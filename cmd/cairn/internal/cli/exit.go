@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cairn/cairn/shared/client"
+)
+
+// The exit statuses.
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// usageError is a command line that makes no sense.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// remedies completes the line for each failure of the user's setup.
+var remedies = []struct {
+	kind   error
+	remedy string
+}{
+	{client.ErrNoStack, "check --stack and AWS_REGION, deploy one, or start one with `cairn dev`"},
+	{client.ErrNoRegion, "set AWS_REGION, or export what `cairn dev` prints"},
+	{client.ErrNoCredentials, "set AWS_PROFILE or sign in again, or export what `cairn dev` prints"},
+	{client.ErrNoPermission, "ask for the stack's operator policy, or its viewer policy to look only"},
+	{client.ErrUnreachable, "check AWS_ENDPOINT_URL and the network, and that a local stack is still running"},
+}
+
+// conclude reports err and returns the exit status that it stands for.
+func (a *app) conclude(ctx context.Context, cmd *cobra.Command, err error) int {
+	if err == nil {
+		return exitDone
+	}
+	if _, misused := errors.AsType[usageError](err); misused || !a.started {
+		text := strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n\t", "\n  ") // cobra indents its suggestions with tabs
+		a.log.Say("cairn: %s\nSee `%s --help`.", text, cmd.CommandPath())
+		return exitUsage
+	}
+	if _, invalid := errors.AsType[*client.InvalidError](err); invalid {
+		a.log.Say("%v", err) // each line starts with its place, where editors look for it
+		return exitUsage
+	}
+	text := err.Error()
+	for _, r := range remedies {
+		if errors.Is(err, r.kind) {
+			text += ": " + r.remedy
+			break
+		}
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		text = "interrupted"
+	}
+	a.log.Say("cairn: %s", text)
+	if blamesDocument(err) {
+		return exitUsage
+	}
+	return exitFailed
+}
+
+// blamesDocument reports whether any rejection in err says that a document was invalid.
+func blamesDocument(err error) bool {
+	if rejected, ok := errors.AsType[*client.RejectedError](err); ok && rejected.Receipt.Invalid {
+		return true
+	}
+	if several, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, err := range several.Unwrap() {
+			if blamesDocument(err) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/client"
+)
+
+// takes checks that a command is given exactly the named arguments.
+func takes(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		for i, name := range names {
+			if i >= len(args) || args[i] == "" {
+				return usagef("%s needs %s", cmd.Name(), name)
+			}
+		}
+		if len(args) <= len(names) {
+			return nil
+		}
+		if cmd.Flags().Lookup("file") != nil {
+			return usagef("unexpected argument %q: give each file with -f", args[len(names)])
+		}
+		return usagef("unexpected argument %q", args[len(names)])
+	}
+}
+
+const runName = "the name of a run"
+
+// documentFlags says which documents a command works on.
+type documentFlags struct {
+	files []string
+	name  string
+	set   []string
+}
+
+func (f *documentFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&f.files, "file", "f", nil, "a YAML or JSON `file`, a folder of them, or - for standard input; may be repeated")
+	cmd.Flags().StringVar(&f.name, "name", "", "use this `name` for the run")
+	cmd.Flags().StringArrayVar(&f.set, "set", nil, "override an input, as `path=value` with a dotted path and a YAML value; may be repeated")
+	must(cmd.MarkFlagFilename("file", "yaml", "yml", "json"))
+}
+
+func (a *app) read(f documentFlags) ([]api.Document, error) {
+	if len(f.files) == 0 {
+		return nil, usagef("no documents: give a file, a folder or - with -f")
+	}
+	return client.Read(f.files, client.ReadOptions{Stack: a.stack, Name: f.name, Set: f.set, Stdin: a.Stdin})
+}
+
+// readForStack reads before it looks for AWS, so a bad document is reported whatever the settings.
+func (a *app) readForStack(ctx context.Context, f documentFlags) ([]api.Document, *client.Client, error) {
+	documents, err := a.read(f)
+	if err != nil {
+		return nil, nil, err
+	}
+	c, err := a.client(ctx)
+	return documents, c, err
+}
+
+func registerYes(cmd *cobra.Command, yes *bool) {
+	cmd.Flags().BoolVarP(yes, "yes", "y", false, "on a terminal, go ahead without asking")
+}
+
+// kindFlag is a kind of document, in any letter case, singular or plural.
+type kindFlag struct{ api.Kind }
+
+var kinds = []string{string(api.KindRun), string(api.KindProvider), string(api.KindPolicy), string(api.KindTrigger)}
+
+func (k *kindFlag) register(cmd *cobra.Command) {
+	k.Kind = api.KindRun
+	cmd.Flags().Var(k, "kind", "one of "+strings.Join(kinds, ", "))
+	must(cmd.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions(kinds, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+func (k *kindFlag) String() string { return string(k.Kind) }
+func (k *kindFlag) Type() string   { return "kind" }
+
+func (k *kindFlag) Set(text string) error {
+	for _, kind := range kinds {
+		if strings.EqualFold(text, kind) || strings.EqualFold(text, strings.Replace(kind+"s", "ys", "ies", 1)) {
+			k.Kind = api.Kind(kind)
+			return nil
+		}
+	}
+	return fmt.Errorf("want one of %s", strings.Join(kinds, ", "))
+}

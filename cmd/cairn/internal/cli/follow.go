@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cairn/cairn/cmd/cairn/internal/view"
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/client"
+)
+
+// waitFlags says how long a command waits.
+type waitFlags struct {
+	noWait  bool
+	timeout api.Duration
+}
+
+func (f *waitFlags) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.noWait, "no-wait", false, "return once the command is sent, without waiting for the run")
+	f.registerTimeout(cmd)
+}
+
+func (f *waitFlags) registerTimeout(cmd *cobra.Command) {
+	cmd.Flags().Func("timeout", "stop waiting after this `duration`, such as 90s or 15m; the run goes on (default none)",
+		func(text string) error { return f.timeout.UnmarshalText([]byte(text)) })
+}
+
+// action sends commands and waits for them.
+type action func(ctx context.Context, opts client.Options) ([]client.Outcome, error)
+
+// single makes an action of one of the client's methods that send one command.
+func single[T any](method func(context.Context, T, client.Options) (client.Outcome, error), command T) action {
+	return func(ctx context.Context, opts client.Options) ([]client.Outcome, error) {
+		outcome, err := method(ctx, command, opts)
+		if outcome.CommandID == "" {
+			return nil, err
+		}
+		return []client.Outcome{outcome}, err
+	}
+}
+
+// follow carries out an action with progress, shows its outcomes, and fails
+// unless every run has come to rest in one of the wanted phases.
+func (a *app) follow(ctx context.Context, f waitFlags, act action, wanted ...api.Phase) error {
+	outcomes, err := a.watch(ctx, f, act)
+	a.showOutcomes(outcomes)
+	return errors.Join(err, judge(outcomes, wanted))
+}
+
+// watch carries out an action with progress, and says what it means if the waiting was cut short.
+func (a *app) watch(ctx context.Context, f waitFlags, act action) ([]client.Outcome, error) {
+	limited := ctx
+	if f.timeout > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, time.Duration(f.timeout))
+		defer cancel()
+	}
+	opts := client.Options{NoWait: f.noWait}
+	if f.noWait {
+		return act(limited, opts)
+	}
+	progress := a.log.Progress()
+	opts.Progress = progress.Update
+	outcomes, err := act(limited, opts)
+	progress.Close()
+	switch {
+	case err == nil || limited.Err() == nil || !errors.Is(err, limited.Err()):
+		return outcomes, err
+	case ctx.Err() != nil:
+		return outcomes, fmt.Errorf("interrupted: %s", aftermath(outcomes))
+	default:
+		return outcomes, fmt.Errorf("timed out after %s: %s", f.timeout, aftermath(outcomes))
+	}
+}
+
+// aftermath says what goes on without anyone waiting for it.
+func aftermath(outcomes []client.Outcome) string {
+	for _, o := range outcomes {
+		switch {
+		case o.CommandID != "" && o.Receipt == nil:
+			return fmt.Sprintf("stopped waiting, not the command, which the stack has yet to take; `cairn receipt %s` will show what became of it", o.CommandID)
+		case o.Kind == api.KindRun && (o.Run == nil || !o.Run.Phase.AtRest()):
+			return fmt.Sprintf("stopped waiting, not the run, which continues; follow it with `cairn wait %[1]s` or stop it with `cairn cancel %[1]s`", o.Name)
+		}
+	}
+	return "stopped waiting; a command that had already left still takes effect"
+}
+
+// showOutcomes writes the result of an action. In JSON a run that was read is
+// shown as get shows it, and registrations only if there is no run.
+func (a *app) showOutcomes(outcomes []client.Outcome) {
+	if a.output != formatJSON {
+		for i, o := range outcomes {
+			if i > 0 && (o.Run != nil || outcomes[i-1].Run != nil) {
+				a.out.Say("")
+			}
+			a.out.Outcome(o)
+		}
+		return
+	}
+	anyRun := slices.ContainsFunc(outcomes, func(o client.Outcome) bool { return o.Kind == api.KindRun })
+	var results []any
+	for _, o := range outcomes {
+		if o.Run != nil {
+			results = append(results, o.Run)
+		} else if o.Kind == api.KindRun || !anyRun {
+			results = append(results, o)
+		}
+	}
+	if len(results) > 0 {
+		showEach(a, results, a.out.JSON)
+	}
+}
+
+// judge returns an error for each run at rest in a phase that was not wanted.
+func judge(outcomes []client.Outcome, wanted []api.Phase) error {
+	var errs []error
+	for _, o := range outcomes {
+		if run := o.Run; run != nil && run.Phase.AtRest() && !slices.Contains(wanted, run.Phase) {
+			text := fmt.Sprintf("run %s is %s", run.Name, run.Phase)
+			if run.Message != "" {
+				text += ": " + view.Safe(run.Message)
+			}
+			errs = append(errs, errors.New(text))
+		}
+	}
+	return errors.Join(errs...)
+}

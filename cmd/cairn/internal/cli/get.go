@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/client"
+)
+
+func (a *app) getCommand() *cobra.Command {
+	var kind kindFlag
+	cmd := &cobra.Command{
+		Use:   "get NAME",
+		Short: "Show a run and what it waits for, or a Provider, Policy or Trigger",
+		Long: `Show a run with its resources and outputs. If it is not ready, say what it waits
+for, since when, and what to try. -o json adds each resource's outputs.`,
+		Example: `  cairn get shop
+  cairn get shop -o json
+  cairn get rds --kind Provider`,
+		Args:              takes("a name"),
+		ValidArgsFunction: a.completeNames,
+		RunE: a.onStack(func(ctx context.Context, c *client.Client, args []string) error {
+			if kind.Kind != api.KindRun {
+				registration, err := c.Registration(ctx, kind.Kind, args[0])
+				return showFound(a, registration, err, a.out.Registration)
+			}
+			run, err := c.Get(ctx, args[0])
+			return showFound(a, run, err, a.out.Run)
+		}),
+	}
+	kind.register(cmd)
+	return cmd
+}

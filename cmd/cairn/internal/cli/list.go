@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/client"
+)
+
+func (a *app) listCommand() *cobra.Command {
+	var (
+		kind   kindFlag
+		filter client.Filter
+	)
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List runs, Providers, Policies or Triggers",
+		Long:    "List runs, Providers, Policies or Triggers, by name. Deleted runs are left out unless --all or --phase asks for them.",
+		Example: `  cairn list
+  cairn list --phase FAILED,DELETE_FAILED --label team=shop
+  cairn list --kind Provider -o json`,
+		Args: takes(),
+		PreRunE: func(*cobra.Command, []string) error {
+			if kind.Kind != api.KindRun && (len(filter.Phases) > 0 || len(filter.Labels) > 0) {
+				return usagef("--phase and --label filter runs only")
+			}
+			return nil
+		},
+		RunE: a.onStack(func(ctx context.Context, c *client.Client, _ []string) error {
+			if kind.Kind == api.KindRun {
+				return a.listRuns(ctx, c, filter)
+			}
+			all, err := c.Registrations(ctx, kind.Kind)
+			if err == nil {
+				showList(a, all, fmt.Sprintf("Stack %s has no %s.", a.stack, kind.Kind), a.out.Registrations)
+			}
+			return err
+		}),
+	}
+	kind.register(cmd)
+	registerFilter(cmd, &filter)
+	return cmd
+}
+
+func (a *app) listRuns(ctx context.Context, c *client.Client, filter client.Filter) error {
+	var runs []api.RunStatus
+	for run, err := range c.List(ctx, filter) {
+		if err != nil {
+			return err
+		}
+		runs = append(runs, run)
+	}
+	showList(a, runs, fmt.Sprintf("No runs found in stack %s.", a.stack), a.out.Runs)
+	return nil
+}
+
+func registerFilter(cmd *cobra.Command, filter *client.Filter) {
+	var phases []string
+	for _, phase := range api.Phases() {
+		phases = append(phases, string(phase))
+	}
+	filter.Labels = map[string]string{}
+	cmd.Flags().BoolVarP(&filter.Deleted, "all", "a", false, "include deleted runs")
+	cmd.Flags().Func("phase", "only runs in one of these `phases`, with commas between; may be repeated", func(text string) error {
+		for phase := range strings.SplitSeq(strings.ToUpper(text), ",") {
+			if phase = strings.TrimSpace(phase); !slices.Contains(phases, phase) {
+				return fmt.Errorf("want any of %s", strings.Join(phases, ", "))
+			}
+			filter.Phases = append(filter.Phases, api.Phase(phase))
+		}
+		return nil
+	})
+	cmd.Flags().FuncP("label", "l", "only runs with all these labels, as `key=value` with commas between; may be repeated", func(text string) error {
+		for pair := range strings.SplitSeq(text, ",") {
+			key, value, ok := strings.Cut(pair, "=")
+			if !ok || key == "" || strings.HasSuffix(key, "!") {
+				return errors.New("want key=value")
+			}
+			if earlier, given := filter.Labels[key]; given && earlier != value {
+				return fmt.Errorf("no run has two values for %s", key)
+			}
+			filter.Labels[key] = value
+		}
+		return nil
+	})
+	must(cmd.RegisterFlagCompletionFunc("phase", cobra.FixedCompletions(phases, cobra.ShellCompDirectiveNoFileComp)))
+}

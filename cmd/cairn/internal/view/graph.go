@@ -1,0 +1,188 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/cairn/cairn/shared/api"
+)
+
+// Graph is a run as it is drawn. The graph of a file has no phase and no states.
+type Graph struct {
+	Name  string    `json:"name"`
+	Phase api.Phase `json:"phase,omitempty"`
+	Nodes []Node    `json:"resources"`
+}
+
+// Node is one resource of a Graph.
+type Node struct {
+	Name      string    `json:"name"`
+	Type      string    `json:"type"`
+	State     api.State `json:"state,omitempty"`
+	DependsOn []string  `json:"dependsOn"`
+
+	parents []int
+}
+
+// NewGraph resolves a run's edges. What depends on a forEach points at one node
+// that joins its instances, so two large ones do not multiply their edges.
+func NewGraph(run api.RunStatus) Graph {
+	g := Graph{Name: run.Name, Phase: run.Phase, Nodes: make([]Node, 0, len(run.Resources))}
+	index, instances := map[string]int{}, map[string][]string{}
+	for i, r := range run.Resources {
+		g.Nodes = append(g.Nodes, Node{Name: r.Name, Type: r.Type, State: r.State, DependsOn: append([]string{}, r.DependsOn...)})
+		if _, taken := index[r.Name]; !taken {
+			index[r.Name] = i
+		}
+		if base, _, ok := strings.Cut(r.Name, "["); ok {
+			instances[base] = append(instances[base], r.Name)
+		}
+	}
+	for i := 0; i < len(g.Nodes); i++ { // the joins are appended on the way
+		for _, name := range g.Nodes[i].DependsOn {
+			if _, known := index[name]; !known && len(instances[name]) > 0 {
+				index[name] = len(g.Nodes)
+				g.Nodes = append(g.Nodes, Node{Name: name, Type: "forEach", DependsOn: instances[name]})
+			}
+			if parent, known := index[name]; known {
+				g.Nodes[i].parents = append(g.Nodes[i].parents, parent)
+			}
+		}
+	}
+	return g
+}
+
+// maxTreeDepth is where a branch starts again at the margin, so a long chain stays readable.
+const maxTreeDepth = 16
+
+// Tree writes each resource once, under the last of those that it depends on, and names the others.
+func (p *Printer) Tree(g Graph) {
+	t := tree{Graph: g, printer: p, children: make([][]int, len(g.Nodes)), drawn: make([]bool, len(g.Nodes))}
+	var roots []int
+	for i, n := range g.Nodes {
+		if len(n.parents) == 0 {
+			roots = append(roots, i)
+		} else {
+			last := slices.Max(n.parents)
+			t.children[last] = append(t.children[last], i)
+		}
+	}
+	p.linef("%s", joined("  ", p.bold(Safe(g.Name)), state(p, g.Phase)))
+	t.branches(roots, -1, "", 0)
+	// What is left lies too deep, or on a circle of edges from two generations.
+	for i := range g.Nodes {
+		if !t.drawn[i] {
+			p.linef("")
+			t.branches([]int{i}, -1, "", 0)
+		}
+	}
+}
+
+type tree struct {
+	Graph
+	printer  *Printer
+	children [][]int
+	drawn    []bool
+}
+
+func (t *tree) branches(nodes []int, under int, indent string, depth int) {
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(i int) bool { return t.drawn[i] || depth == maxTreeDepth })
+	for k, i := range nodes {
+		t.drawn[i] = true
+		fork, stem := "├── ", "│   "
+		if k == len(nodes)-1 {
+			fork, stem = "└── ", "    "
+		}
+		p, n := t.printer, t.Nodes[i]
+		p.linef("%s%s", p.faint(indent+fork), joined("  ", Safe(n.Name)+" "+p.faint("("+Safe(n.Type)+")"), state(p, n.State), p.faint(t.needs(n, under))))
+		t.branches(t.children[i], i, indent+stem, depth+1)
+	}
+}
+
+// needs names the parents of n that its place in the tree does not show.
+func (t *tree) needs(n Node, under int) string {
+	var names []string
+	for _, parent := range n.parents {
+		if parent != under {
+			names = append(names, t.Nodes[parent].Name)
+		}
+	}
+	switch {
+	case len(names) == 0:
+		return ""
+	case under < 0:
+		return "needs " + some(names)
+	default:
+		return "also needs " + some(names)
+	}
+}
+
+// label returns the lines of a node's box, each escaped.
+func (n Node) label(escape func(string) string, lineBreak string) string {
+	return joined(lineBreak, escape(n.Name), escape(n.Type), escape(string(n.State)))
+}
+
+// Mermaid writes a flowchart whose arrows follow the order of creation.
+func (p *Printer) Mermaid(g Graph) {
+	p.linef("flowchart TD")
+	for i, n := range g.Nodes {
+		var class string
+		if n.State != "" {
+			class = ":::" + looks[moodOf(n.State)].name
+		}
+		p.linef(`  n%d["%s"]%s`, i, n.label(mermaidText, "<br/>"), class)
+	}
+	p.edges(g, "  n%d --> n%d")
+	if g.Phase != "" {
+		for _, look := range looks {
+			p.linef("  classDef %s fill:%s,color:#000", look.name, look.fill)
+		}
+	}
+}
+
+// mermaidText writes as an entity whatever Mermaid, Markdown or HTML could take for syntax.
+func mermaidText(text string) string {
+	var out strings.Builder
+	runes := []rune(Safe(text))
+	plain := func(i int) bool {
+		return i >= 0 && i < len(runes) && (unicode.IsLetter(runes[i]) || unicode.IsDigit(runes[i]))
+	}
+	for i, r := range runes {
+		// Inside a word these start neither a list nor emphasis.
+		if plain(i) || (strings.ContainsRune(" -_.", r) && plain(i-1) && plain(i+1)) {
+			out.WriteRune(r)
+		} else {
+			fmt.Fprintf(&out, "#%d;", r)
+		}
+	}
+	return out.String()
+}
+
+// DOT writes a Graphviz digraph whose arrows follow the order of creation.
+func (p *Printer) DOT(g Graph) {
+	p.linef(`digraph "%s" {`, dotText(g.Name))
+	p.linef(`  node [shape=box, style="rounded,filled", fillcolor=white];`)
+	for i, n := range g.Nodes {
+		var fill string
+		if n.State != "" {
+			fill = fmt.Sprintf(", fillcolor=%q", looks[moodOf(n.State)].fill)
+		}
+		p.linef(`  n%d [label="%s"%s];`, i, n.label(dotText, `\n`), fill)
+	}
+	p.edges(g, "  n%d -> n%d;")
+	p.linef("}")
+}
+
+var dotEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;")
+
+func dotText(text string) string { return dotEscapes.Replace(Safe(text)) }
+
+func (p *Printer) edges(g Graph, format string) {
+	for i, n := range g.Nodes {
+		for _, parent := range n.parents {
+			p.linef(format, parent, i)
+		}
+	}
+}

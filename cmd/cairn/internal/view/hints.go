@@ -1,0 +1,111 @@
+package view
+
+import (
+	"strings"
+
+	"github.com/cairn/cairn/shared/api"
+)
+
+// hints says what to try for each reason. docs/runbook.md has the longer story,
+// and a test holds both to the reasons in package api.
+var hints = map[api.Reason]string{
+	api.ReasonWaitingForDependencies: "nothing: it starts when what it depends on is ready; `cairn graph {run}` shows what that is",
+	api.ReasonWaitingForDependents:   "nothing: it goes when what depends on it has gone",
+	api.ReasonWaitingForResources:    "",
+	api.ReasonWaitingForProvider:     "check that the provider is running and reads its queue, then `cairn dlq list` for a lost answer",
+	api.ReasonProviderNotReady:       "apply a Provider that serves this type; `cairn list --kind Provider` shows those there are",
+	api.ReasonNotReady:               "compare its readyWhen with its outputs in `cairn get {run} -o json`",
+	api.ReasonMissingReference:       "have the provider report the missing output, or correct the reference and apply again",
+	api.ReasonRunNotReady:            "`cairn get` the run that it reads, and bring that one to READY",
+	api.ReasonRetrying:               "wait for the next attempt; the message is the provider's last word",
+	api.ReasonDispatchFailed:         "wait, as the request is sent again; if it lasts, look in the functions' logs",
+	api.ReasonPolicyUnavailable:      "bring the policy's endpoint back, or `cairn delete --kind Policy` that policy",
+	api.ReasonLinkDenied:             "add the collection to the Provider's collections, or widen its allow, and apply it",
+	api.ReasonRepoNotReady:           "check the Provider's service, identifier and password",
+	api.ReasonReplacing:              "nothing: the new one is made once the old one has gone",
+	api.ReasonPruning:                "nothing: what this generation dropped is being deleted",
+	api.ReasonStalled:                "`cairn dlq list`, mend the cause, then `cairn dlq redrive`",
+
+	api.ReasonProviderFailed:    "mend what the provider names, then `cairn retry {run}` or apply a corrected document",
+	api.ReasonDispatchRefused:   "check that the provider's queue exists and that Cairn may send to it, then `cairn retry {run}`",
+	api.ReasonTimeout:           "check the provider: a late answer resumes the run, and `cairn retry {run}` asks again",
+	api.ReasonRenderFailed:      "correct the expression and apply again",
+	api.ReasonInvalidSpec:       "correct the spec and apply again",
+	api.ReasonLimitExceeded:     "make it smaller than the limit named, or split the run, and apply again",
+	api.ReasonPolicyDenied:      "change the spec or the policy (`cairn list --kind Policy`), and apply again",
+	api.ReasonNotAllowed:        "use another provider, or have this one's allow let the run in",
+	api.ReasonAmbiguousProvider: "name one in the resource's provider field, and apply again",
+	api.ReasonProtected:         "if it really should go, apply it with deletionPolicy: Delete first",
+	api.ReasonReadCycle:         "remove one run.read from the circle, and apply again",
+	api.ReasonRollbackFailed:    "mend both causes, then `cairn retry {run}` or apply a document that works",
+
+	api.ReasonExcluded:          "nothing, unless its includeWhen should be true",
+	api.ReasonDependencySkipped: "nothing, unless what it depends on should be included",
+	api.ReasonCancelled:         "`cairn retry {run}` to go on, or `cairn delete {run}`",
+	api.ReasonHalted:            "mend the resource that failed, then `cairn retry {run}`",
+	api.ReasonVanished:          "find out who removed it; unless it is protected, Cairn makes it again",
+	api.ReasonExpired:           "apply it again, with a longer ttl if it should last",
+	api.ReasonRetained:          "remove it by hand once it is no longer wanted",
+	api.ReasonAbandoned:         "remove it by hand if it still exists",
+	api.ReasonDeleteGaveUp:      "remove it by hand if it still exists",
+	api.ReasonProviderGone:      "remove it by hand if it still exists",
+
+	api.ReasonWaitingForApplier:  "`cairn desires --provider {provider}`, and the applier's log if it lasts",
+	api.ReasonWaitingForDeletion: "see to the controller behind each finalizer named; Cairn never strips one",
+	api.ReasonNotFound:           "create the object that it reads, or correct the name or namespace",
+	api.ReasonClusterUnreachable: "check the cluster's API server and the applier's kubeconfig",
+	api.ReasonNoApplier:          "start `cairn applier --provider {provider}` in or beside the cluster",
+	api.ReasonKubeAPIError:       "correct the manifest or the applier's RBAC, as the API server says, and apply again",
+	api.ReasonPreCheckFailed:     "mend what the message names; an object that Cairn did not make needs adopt: true",
+	api.ReasonOwnerConflict:      "take the object out of one of the two runs, or read it with kubernetes.read",
+	api.ReasonObjectFailed:       "`kubectl describe` the object, mend the cause and apply again",
+	api.ReasonSwapMismatch:       "look at what the other writer did, then set swapCid to the record's CID or drop it",
+	api.ReasonRepoGone:           "nothing, unless the account moved: then delete the record there",
+
+	api.ReasonNeverFired:        "nothing, unless its on and when should have matched by now",
+	api.ReasonSuspended:         "apply it with suspend: false",
+	api.ReasonStillActive:       "nothing, unless the run that it names is stuck",
+	api.ReasonDepthLimit:        "narrow its on or when, so that it does not match the runs that it starts",
+	api.ReasonCommandRejected:   "correct its action, and apply it again",
+	api.ReasonSecretUnavailable: "store the secret as a SecureString; deliveries go on by themselves",
+	api.ReasonDeliveryGaveUp:    "mend the receiver; that event is not sent again",
+
+	// These are good news.
+	api.ReasonApplied: "", api.ReasonDeleted: "", api.ReasonSynced: "",
+	api.ReasonCreated: "", api.ReasonRepaired: "", api.ReasonInSync: "",
+	api.ReasonActive: "", api.ReasonDispatched: "",
+}
+
+// stuckDelete replaces the hint of a resource that holds up a teardown: no apply is taken then.
+const stuckDelete = "mend the cause and `cairn retry {run}` (with --resource and --patch to correct the spec), " +
+	"or leave it behind with `cairn abandon {run} {resource}`"
+
+// hint says what to try about r, which is the run itself if it has no name.
+func hint(run api.RunStatus, r api.ResourceStatus) string {
+	text := hints[r.Reason]
+	if run.Phase == api.PhaseDeleteFailed && r.Name != "" && r.State != api.Deleted && !inTurn(r) {
+		text = stuckDelete
+	}
+	return Safe(strings.NewReplacer("{run}", run.Name, "{provider}", r.Provider, "{resource}", shellWord(r.Name)).Replace(text))
+}
+
+// shellWord quotes a name such as db[eu], so that a hint can be pasted into a shell.
+func shellWord(name string) string {
+	if !strings.Contains(name, "[") {
+		return name
+	}
+	return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
+}
+
+// inTurn reports whether a resource only waits for another one.
+func inTurn(r api.ResourceStatus) bool {
+	return r.Reason == api.ReasonWaitingForDependencies || r.Reason == api.ReasonWaitingForDependents
+}
+
+// settled reports whether a resource is where it was meant to get to.
+func settled(run api.RunStatus, r api.ResourceStatus) bool {
+	if run.Phase == api.PhaseDeleting || run.Phase == api.PhaseDeleteFailed {
+		return r.State == api.Deleted || r.State == api.Skipped
+	}
+	return r.State == api.Running || r.State == api.Deleted || r.State == api.Skipped
+}

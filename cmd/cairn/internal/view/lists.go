@@ -1,0 +1,123 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/client"
+)
+
+// Runs writes one run a line.
+func (p *Printer) Runs(runs []api.RunStatus) {
+	rows := make([][]string, len(runs))
+	for i, run := range runs {
+		rows[i] = []string{
+			Safe(run.Name), state(p, run.Phase), strconv.FormatInt(run.Generation, 10),
+			p.age(run.Since), Safe(string(run.Reason)), labels(run.Labels),
+		}
+	}
+	p.table([]string{"NAME", "PHASE", "GENERATION", "FOR", "REASON", "LABELS"}, rows)
+}
+
+// Registrations writes one Provider, Policy or Trigger a line.
+func (p *Printer) Registrations(all []api.Registration) {
+	rows := make([][]string, len(all))
+	for i, r := range all {
+		rows[i] = []string{r.Name, strconv.FormatInt(r.Generation, 10), p.age(r.UpdatedAt) + " ago", gist(r.Document)}
+	}
+	p.Table([]string{"NAME", "GENERATION", "UPDATED", "DETAIL"}, rows)
+}
+
+// gist says in a few words what a registration does.
+func gist(doc api.Document) string {
+	switch {
+	case doc.Provider != nil:
+		return fmt.Sprintf("%s driver for %s", doc.Provider.EffectiveDriver(), some(doc.Provider.ServedTypes()))
+	case doc.Policy != nil:
+		return cmp.Or(doc.Policy.Endpoint, doc.Policy.Message, string(doc.Policy.Match))
+	case doc.Trigger != nil && doc.Trigger.Suspend:
+		return "suspended"
+	case doc.Trigger != nil:
+		return "on " + cmp.Or(joined(" ", doc.Trigger.On.Schedule, doc.Trigger.On.TimeZone), "a finished run")
+	default:
+		return ""
+	}
+}
+
+// Registration writes a Provider, Policy or Trigger with its document.
+func (p *Printer) Registration(r api.Registration) {
+	p.linef("%s  %s\n", p.bold(Title(r.Kind, r.Name)),
+		p.faint(fmt.Sprintf("generation %d, updated %s (%s ago)", r.Generation, stamp(r.UpdatedAt), p.age(r.UpdatedAt))))
+	p.JSON(r.Document)
+}
+
+// History writes one transition a line.
+func (p *Printer) History(history []api.Transition) {
+	rows := make([][]string, len(history))
+	for i, t := range history {
+		var consumed string
+		if len(t.Consumed) > 0 {
+			consumed = "consumed " + Safe(strings.Join(t.Consumed, ", "))
+		}
+		rows[i] = []string{
+			t.Time.UTC().Format("2006-01-02T15:04:05.000Z"), strconv.FormatInt(t.Generation, 10),
+			Safe(cmp.Or(t.Resource, "(run)")), joined(" -> ", Safe(t.From), state(p, t.To)),
+			Safe(t.Cause), joined("; ", because(t.Reason, t.Message), consumed),
+		}
+	}
+	p.table([]string{"TIME", "GEN", "RESOURCE", "TRANSITION", "CAUSE", "DETAIL"}, rows)
+}
+
+// Receipt writes what became of a command.
+func (p *Printer) Receipt(r api.Receipt) {
+	p.linef("%s  %s", p.bold(Safe(r.CommandID)), p.verdict(r.Status))
+	var generation string
+	if r.Generation > 0 {
+		generation = fmt.Sprintf("generation %d", r.Generation)
+	}
+	p.linef("%s", joined(", ", joined(" ", Safe(string(r.Type)), strings.TrimSpace(Title(r.Kind, r.Name))), generation, "at "+stamp(r.Time)))
+	if r.Message != "" {
+		p.Say("%s", r.Message)
+	}
+}
+
+func (p *Printer) verdict(v api.Verdict) string {
+	if v == api.Accepted {
+		return p.tint(good, string(v))
+	}
+	return p.tint(bad, Safe(string(v)))
+}
+
+// Outcome writes where a command got to: its run, or else its receipt.
+func (p *Printer) Outcome(o client.Outcome) {
+	switch {
+	case o.Run != nil:
+		p.RunSummary(*o.Run)
+	case o.Receipt == nil:
+		p.linef("%s sent; `cairn receipt %s` will show what became of it", Title(o.Kind, o.Name), o.CommandID)
+	case o.Receipt.Status == api.Accepted:
+		p.linef("%s %s %s", Title(o.Kind, o.Name), joined(": ", p.verdict(api.Accepted), Safe(o.Receipt.Message)),
+			p.faint("(command "+o.CommandID+")"))
+	default:
+		p.linef("%s %s %s", Title(o.Kind, o.Name), p.verdict(o.Receipt.Status), p.faint("(command "+o.CommandID+")"))
+	}
+}
+
+// DeadLetters writes one dead letter a line, and under it its body if it has one.
+func (p *Printer) DeadLetters(letters []client.DeadLetter) {
+	rows := [][]string{{"ID", "QUEUE", "TYPE", "SENT", "CAUSE"}}
+	for _, l := range letters {
+		rows = append(rows, []string{Safe(l.ID), Safe(l.Queue), Safe(string(l.Type)), stamp(l.SentAt), Safe(l.Cause)})
+	}
+	lines := align(rows)
+	p.linef("%s", p.faint(lines[0]))
+	for i, l := range letters {
+		p.linef("%s", lines[i+1])
+		if l.Body != "" {
+			p.linef("  %s", Safe(l.Body))
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package view
+
+import (
+	"fmt"
+
+	"github.com/cairn/cairn/shared/api"
+)
+
+// actions lists what a plan can do, in the order of its last line.
+var actions = []struct {
+	action api.PlanAction
+	sign   string
+	mood   mood
+}{
+	{api.ActionCreate, "+", good},
+	{api.ActionChange, "~", busy},
+	{api.ActionReplace, "±", bad},
+	{api.ActionDelete, "-", bad},
+}
+
+// Plan writes each change with its fields, and then the totals.
+func (p *Printer) Plan(plan api.Plan) {
+	p.linef("%s  %s", p.bold(Safe(plan.Name)), p.faint(fmt.Sprintf("generation %d", plan.Generation)))
+	counts := map[api.PlanAction]int{}
+	for _, change := range plan.Changes {
+		counts[change.Action]++
+		if change.Action != api.ActionUnchanged || change.Note != "" {
+			p.change(change)
+		}
+	}
+	var totals []string
+	for _, a := range actions {
+		totals = append(totals, fmt.Sprintf("%d to %s", counts[a.action], a.action))
+	}
+	if unchanged := counts[api.ActionUnchanged]; unchanged == len(plan.Changes) && len(plan.Refusals) == 0 {
+		p.linef("No changes: %s unchanged.", Count(unchanged, "resource"))
+	} else {
+		p.linef("Plan: %s, %d unchanged.", joined(", ", totals...), unchanged)
+	}
+	for _, refusal := range plan.Refusals {
+		p.linef("%s %s", p.tint(bad, "Would be rejected:"), Safe(refusal))
+	}
+}
+
+func (p *Printer) change(c api.Change) {
+	head := "  " + Safe(string(c.Action))
+	for _, a := range actions {
+		if a.action == c.Action {
+			head = p.tint(a.mood, a.sign+" "+string(a.action))
+		}
+	}
+	var uncertain string
+	if c.Uncertain {
+		uncertain = "if values known after apply call for it"
+	}
+	p.linef("  %s", joined(": ",
+		fmt.Sprintf("%s %s (%s)", head, p.bold(Safe(c.Name)), Safe(joined(" on ", c.Type, c.Provider))),
+		joined("; ", Safe(c.Note), uncertain)))
+	for _, f := range c.Fields {
+		switch path := Safe(f.Path); {
+		case f.Before != nil && f.After != nil:
+			p.linef("      %s %s: %s -> %s", p.tint(busy, "~"), path, value(f.Before.Data), value(f.After.Data))
+		case f.After != nil:
+			p.linef("      %s %s: %s", p.tint(good, "+"), path, value(f.After.Data))
+		case f.Before != nil:
+			p.linef("      %s %s: %s", p.tint(bad, "-"), path, value(f.Before.Data))
+		}
+	}
+}
