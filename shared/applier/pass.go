@@ -123,7 +123,9 @@ func (p *pass) ensure(ctx context.Context, claim desire.Claim, manifest api.Obje
 	case err != nil:
 		return c, err
 	case live == nil:
-		p.sight(nil)
+		if p.sight(nil); claim.Protect && slot.Landed() {
+			return desire.Failed(api.ReasonProtected, claim.Target.String()+" is gone, and a protected resource is not made anew unasked: retry to make it"), nil
+		}
 	case live.GetDeletionTimestamp() != nil:
 		return p.terminating(claim.Target, live), nil
 	case !claim.Adopt && !owned(live, []string{mark}, slot.Status.Made.UID):

@@ -2,6 +2,7 @@ package desire
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -35,6 +36,8 @@ type ledger struct {
 	Current  ID     `json:"current,omitempty"`
 	// Former are the slots that the resource is leaving.
 	Former []ID `json:"former,omitempty"`
+	// Retain leaves their objects in place.
+	Retain bool `json:"retain,omitempty"`
 	// Removed are the last slots in which its object was confirmed gone.
 	Removed []ID `json:"removed,omitempty"`
 
@@ -50,7 +53,7 @@ func (l ledger) behind(o Owner, i intent) bool {
 func (l ledger) movedTo(id ID, o Owner, i intent) ledger {
 	l.Former = without(append(slices.Clone(l.Former), l.Current), id, "")
 	l.Removed = without(l.Removed, id)
-	l.Sequence, l.Intent, l.Current = o.Sequence, i, id
+	l.Sequence, l.Intent, l.Current, l.Retain = o.Sequence, i, id, false
 	return l
 }
 
@@ -85,7 +88,12 @@ type Want struct {
 	Target   Target
 	Manifest *Manifest
 	Adopt    bool
+	// Policy says what becomes of the object that this one takes the place of.
+	Policy api.DeletionPolicy
 }
+
+// ErrProtected says that a Post would replace a protected object.
+var ErrProtected = errors.New("the resource is protected")
 
 // SlotID returns the slot that the owner's want goes into.
 func (w Want) SlotID(o Owner) ID {
@@ -108,8 +116,8 @@ type View struct {
 }
 
 // Post stores what the operation wants. What the resource had before under
-// another target is removed once this is in place. It returns a *ConflictError,
-// and changes nothing, if another run owns the target.
+// another target is removed once this is in place. It changes nothing if it
+// returns ErrProtected, or a *ConflictError because another run owns the target.
 func (s *Store) Post(ctx context.Context, o Owner, w Want) (View, error) {
 	id := w.SlotID(o)
 	for range attempts {
@@ -120,11 +128,15 @@ func (s *Store) Post(ctx context.Context, o Owner, w Want) (View, error) {
 		if !l.behind(o, hold) {
 			return s.settle(ctx, o, hold, id)
 		}
+		if err := s.checkProtection(ctx, l, id, w); err != nil {
+			return View{}, err
+		}
 		after, writes, err := s.posting(slots[0], o, w)
 		if err != nil {
 			return View{}, err
 		}
 		l = l.movedTo(id, o, hold)
+		l.Retain = w.Policy == api.Retain
 		switch err := s.table.Commit(ctx, append(writes, s.putLedger(o, l))...); {
 		case err == nil:
 			return View{Current: after, Changed: []ID{id}}, nil
@@ -133,6 +145,21 @@ func (s *Store) Post(ctx context.Context, o Owner, w Want) (View, error) {
 		}
 	}
 	return View{}, fmt.Errorf("post the desires for %s: %w", w.Target, errContended)
+}
+
+func (s *Store) checkProtection(ctx context.Context, l ledger, id ID, w Want) error {
+	if w.Policy != api.Protect || l.Current == "" || l.Current == id {
+		return nil
+	}
+	slots, err := s.Load(ctx, l.Current)
+	if err != nil {
+		return err
+	}
+	// A manifest that the server has only ever refused has made nothing to protect.
+	if old := slots[0]; old.Apply != nil && (old.Status.Mirror.Follows > 0 || old.ApplyCondition().Status != api.ConditionFalse) {
+		return fmt.Errorf("%w, and %s would replace %s: change its deletionPolicy first", ErrProtected, w.Target, old.Read.Target)
+	}
+	return nil
 }
 
 func (s *Store) posting(slot Slot, o Owner, w Want) (Slot, []table.Write, error) {
@@ -145,7 +172,7 @@ func (s *Store) posting(slot Slot, o Owner, w Want) (Slot, []table.Write, error)
 		return slot, nil, fmt.Errorf("encode the manifest of %s: %w", w.Target, err)
 	}
 	payload, parts := pack(data, s.env.ID)
-	after, err := slot.claiming(Claim{Owner: o, Target: w.Target, Adopt: w.Adopt, Manifest: payload})
+	after, err := slot.claiming(Claim{Owner: o, Target: w.Target, Adopt: w.Adopt, Protect: w.Policy == api.Protect, Manifest: payload})
 	if err != nil {
 		return slot, nil, err
 	}
@@ -250,7 +277,7 @@ func (s *Store) survey(ctx context.Context, o Owner, i intent, current []ID) (le
 func (s *Store) nextStep(o Owner, l ledger, view View) (ID, []table.Write) {
 	for _, before := range view.Leaving {
 		after := before.leaving(o)
-		if l.Intent == release {
+		if l.Intent == release || l.Retain && before.Claimed(o) {
 			after = before.releasing(o)
 		}
 		var writes []table.Write

@@ -73,9 +73,11 @@ func (o Owner) is(other Owner) bool { return o.ResourceID == other.ResourceID }
 
 // Claim is one resource's wish for a target.
 type Claim struct {
-	Owner    Owner   `json:"owner"`
-	Target   Target  `json:"target"`
-	Adopt    bool    `json:"adopt,omitempty"`
+	Owner  Owner  `json:"owner"`
+	Target Target `json:"target"`
+	Adopt  bool   `json:"adopt,omitempty"`
+	// Protect keeps an object that someone else has deleted from being made anew.
+	Protect  bool    `json:"protect,omitempty"`
 	Manifest Payload `json:"manifest"`
 }
 

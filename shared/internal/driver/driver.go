@@ -38,6 +38,9 @@ type Request struct {
 	RunID    string
 	Provider api.Provider
 	Adopt    bool
+	// DeletionPolicy is the resource's present one, for a driver that would
+	// otherwise remove or remake a thing of its own accord.
+	DeletionPolicy api.DeletionPolicy
 	// Secrets are the sensitive values that went into Spec, and SecretFields
 	// the top-level fields of Spec that hold them.
 	Secrets      []string

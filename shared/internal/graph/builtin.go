@@ -24,7 +24,7 @@ var shapes = map[string]shape{
 	api.TypeKubernetes: {texts: []expr.Path{{"apiVersion"}, {"kind"}, {"metadata", "name"}}},
 	api.TypeKubernetesRead: {
 		texts:  []expr.Path{{"apiVersion"}, {"kind"}},
-		fields: []string{"apiVersion", "kind", "namespace", "name", "selector"},
+		fields: []string{"apiVersion", "kind", "namespace", "name", "selector", "optional"},
 	},
 	api.TypeATProto: {
 		texts: []expr.Path{{"collection"}}, objects: []expr.Path{{"record"}},
@@ -41,7 +41,7 @@ func checkBuiltIn(d *draft, problems *document.Problems) {
 	spec := d.field("spec")
 	for _, name := range slices.Sorted(maps.Keys(d.Spec)) {
 		if s.fields != nil && !slices.Contains(s.fields, name) {
-			problems.Addf(expr.Path{name}.From(spec), "unknown field %.64q in a %s%s", name, d.Type, spell.Hint(name, s.fields))
+			problems.Addf(expr.Path{name}.From(spec), "unknown field %.64q for the type %s%s", name, d.Type, spell.Hint(name, s.fields))
 		}
 	}
 	require := func(paths []expr.Path, want string) {
@@ -49,7 +49,7 @@ func checkBuiltIn(d *draft, problems *document.Problems) {
 			switch v, _ := p.Lookup(d.Spec); {
 			case computed(d.Spec, p):
 			case v == nil || v == "":
-				problems.Addf(p.From(spec), "a %s resource needs a %s", d.Type, p)
+				problems.Addf(p.From(spec), "the type %s requires it", d.Type)
 			case expr.Describe(v) != want:
 				problems.Addf(p.From(spec), "want %s, got %s", want, expr.Describe(v))
 			}
@@ -61,7 +61,7 @@ func checkBuiltIn(d *draft, problems *document.Problems) {
 		named, selected := d.Spec["name"] != nil, d.Spec["selector"] != nil
 		optional := computed(d.Spec, expr.Path{"name"}) && computed(d.Spec, expr.Path{"selector"})
 		if named == selected && !optional {
-			problems.Addf(spec, "a %s resource needs either a name or a selector", d.Type)
+			problems.Addf(spec, "the type %s needs either a name or a selector", d.Type)
 		}
 	}
 }

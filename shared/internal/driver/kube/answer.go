@@ -35,28 +35,37 @@ func unmet(c api.DesireCondition, verb string, t desire.Target) driver.Answer {
 	return answer
 }
 
-// applyAnswer leaves out the outputs that are to come from the mirror.
-func applyAnswer(view desire.View, owner desire.Owner, s spec, memo []byte) driver.Answer {
-	slot := view.Current
-	switch {
-	case view.Stale:
-		return superseded
-	case s.Manifest == nil:
-		return readAnswer(slot, s)
-	}
+// applyAnswer also reports whether the answer's outputs are to come from the mirror.
+func applyAnswer(view desire.View, owner desire.Owner, s spec, memo []byte) (answer driver.Answer, mirrored bool) {
 	// The memo records that this operation has been ready.
 	readyMemo := strconv.AppendInt(nil, owner.Sequence, 10)
 	wasReady := bytes.Equal(memo, readyMemo)
-	if wasReady && slot.Apply.Active().Owner != owner {
-		// Another resource's manifest is in force. Its troubles are its own, and
-		// must not hold up the rollback that would put this one's back.
-		return driver.Answer{Status: driver.Running}
+	switch {
+	case view.Stale:
+		return superseded, false
+	case s.Manifest == nil:
+		answer = readAnswer(view.Current, s)
+	case wasReady && shadowed(view.Current, owner):
+		// The troubles of the manifest in force are its own, and must not hold
+		// up the rollback that would put this one back.
+		return driver.Answer{Status: driver.Running}, false
+	default:
+		answer = objectAnswer(view, s.Target, wasReady, readyMemo)
 	}
-	if answer, ok := obstacle(view, s.Target); ok {
+	return answer, answer.Status == driver.Running && answer.Outputs == nil
+}
+
+// shadowed reports whether another resource of the run has a later claim on the target.
+func shadowed(slot desire.Slot, owner desire.Owner) bool {
+	return slot.Apply != nil && slot.Apply.Active().Owner != owner
+}
+
+func objectAnswer(view desire.View, t desire.Target, wasReady bool, readyMemo []byte) driver.Answer {
+	if answer, ok := obstacle(view, t); ok {
 		return answer
 	}
-	health := slot.Status.Mirror.Health
-	message := fmt.Sprintf("%s: %s", s.Target, health.Message)
+	health := view.Current.Status.Mirror.Health
+	message := fmt.Sprintf("%s: %s", t, health.Message)
 	switch {
 	case health.Ready:
 		return driver.Answer{Status: driver.Running, Memo: readyMemo}
@@ -80,7 +89,7 @@ func obstacle(view desire.View, t desire.Target) (driver.Answer, bool) {
 		return driver.Answer{Reason: api.ReasonWaitingForDeletion, Message: message}, true
 	case applied.Status != api.ConditionTrue:
 		answer := unmet(applied, "apply", t)
-		if slot.Landed() {
+		if slot.Landed() && applied.Reason != api.ReasonProtected {
 			// The manifest was good once. A repair that is refused is tried again, and is no cause for a rollback.
 			answer.Status = driver.Pending
 		}
@@ -128,7 +137,10 @@ func removalAnswer(view desire.View, owner desire.Owner) driver.Answer {
 
 // sensitive names the outputs to hide: a Secret's data, and every field of the
 // live object that echoes a sensitive value of its spec.
-func sensitive(s spec, secretFields []string) api.Sensitive {
+func sensitive(s spec, secretFields []string, shadowed bool) api.Sensitive {
+	if shadowed {
+		return api.Sensitive{All: true} // the object follows another spec, whose secrets are not known here
+	}
 	var names []string
 	if s.Manifest != nil {
 		names = secretFields

@@ -132,18 +132,20 @@ func apply(ctx context.Context, store *desire.Store, owner desire.Owner, r drive
 	// A mirror that is replaced between the two reads has a successor to read instead.
 	for try := 1; ; try++ {
 		view, err := look(ctx, owner, s.Want)
-		if conflict := new(desire.ConflictError); errors.As(err, &conflict) {
-			return view, refused(api.ReasonOwnerConflict, conflict), nil
-		}
-		if err != nil {
+		switch {
+		case errors.As(err, new(*desire.ConflictError)):
+			return view, refused(api.ReasonOwnerConflict, err), nil
+		case errors.Is(err, desire.ErrProtected):
+			return view, refused(api.ReasonProtected, err), nil
+		case err != nil:
 			return view, driver.Answer{}, err
 		}
 		changed = append(changed, view.Changed...)
 		view.Changed = changed
-		answer := applyAnswer(view, owner, s, r.Memo)
-		if answer.Status == driver.Running && view.Current.Presence() == api.Present {
+		answer, mirrored := applyAnswer(view, owner, s, r.Memo)
+		if mirrored {
 			answer.Outputs, err = store.Mirror(ctx, view.Current)
-			answer.Sensitive = sensitive(s, r.SecretFields)
+			answer.Sensitive = sensitive(s, r.SecretFields, shadowed(view.Current, owner))
 		}
 		if !errors.Is(err, desire.ErrReplaced) || try == 3 {
 			return view, answer, err

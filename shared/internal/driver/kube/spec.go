@@ -29,7 +29,7 @@ func parse(r driver.Request) (spec, error) {
 	}
 	s, err := parser(r.Spec)
 	if s.Manifest != nil {
-		s.Manifest.Secrets, s.Adopt = r.Secrets, r.Adopt
+		s.Manifest.Secrets, s.Adopt, s.Policy = r.Secrets, r.Adopt, r.DeletionPolicy
 	}
 	if slices.ContainsFunc(naming, func(field string) bool { return slices.Contains(r.SecretFields, field) }) {
 		t := &s.Target
