@@ -12,7 +12,7 @@ import (
 
 // survey refuses YAML that is plainly past a limit before the parser sees it,
 // as the parser builds a whole document, at some 200 bytes a node, before
-// anything can be counted. It counts no more values than measure would.
+// anything can be counted. Its count of values is rough, and errs low.
 func survey(text []byte) error {
 	var size, values, number int
 	blockIndent := -1 // that of the line that opened a block scalar
@@ -28,7 +28,7 @@ func survey(text []byte) error {
 		if len(content) == 0 || content[0] == '#' || blockIndent >= 0 && indent > blockIndent {
 			continue
 		}
-		if values += 1 + commas(content); values > maxValues+1 {
+		if values += valuesOn(content); values > maxValues+1 {
 			return placedError{position{number, 1}, errValues}
 		}
 		blockIndent = -1
@@ -39,9 +39,12 @@ func survey(text []byte) error {
 	return nil
 }
 
-// commas counts those on a line that are outside quotes and do not end it.
-func commas(line []byte) int {
-	var n int
+// valuesOn counts the values that begin on a line, by the punctuation outside its quotes.
+func valuesOn(line []byte) int {
+	// Past the limit of depth, the parser has the better message.
+	rest := bytes.TrimLeft(line, "- ")
+	n := max(1, min(bytes.Count(line[:len(line)-len(rest)], []byte("- ")), api.MaxDepth))
+	depth := 0
 	var quote byte
 	for i := 0; i < len(line)-1; i++ {
 		switch c := line[i]; {
@@ -55,6 +58,12 @@ func commas(line []byte) int {
 			quote = c
 		case c == ',':
 			n++
+		case c == '[' || c == '{':
+			if depth++; depth <= api.MaxDepth && line[i+1] != c+2 { // c+2 closes c
+				n++
+			}
+		case c == ']' || c == '}':
+			depth--
 		}
 	}
 	return n

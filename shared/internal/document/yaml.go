@@ -44,6 +44,7 @@ func parseYAML(text []byte) ([]*yaml.Node, error) {
 		}
 		return nil
 	}))
+	text, restore := forParser(text)
 	loader, err := yaml.NewLoader(bytes.NewReader(text), yaml.WithPlugin(limits))
 	if err != nil {
 		return nil, fmt.Errorf("set up the YAML reader: %w", err)
@@ -61,6 +62,7 @@ func parseYAML(text []byte) ([]*yaml.Node, error) {
 			if err := m.document(root); err != nil {
 				return roots, err
 			}
+			restore(root)
 			roots = append(roots, root)
 		}
 	}

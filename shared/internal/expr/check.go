@@ -89,7 +89,7 @@ func (c *checker) text(field, text string) {
 func (c *checker) expression(field, source string) {
 	p, err := compile(source)
 	if err != nil {
-		if name := c.unwritable(source, nil); name != "" {
+		if name := c.unwritable(source, nil); name != "" && (name != resourcesName || !strings.Contains(source, resourcesName+"[")) {
 			err = needsBrackets(name)
 		}
 		c.fail(field, fmt.Errorf("%s: %w%s", excerpt(source), err, escapeHint))
@@ -107,17 +107,24 @@ func (c *checker) expression(field, source string) {
 			c.refs = append(c.refs, r)
 		} else if !slices.Contains(reported, r.Name) && len(c.errs) < maxErrors {
 			reported = append(reported, r.Name)
-			c.fail(field, fmt.Errorf("%s: %w", excerpt(source), c.unknownName(parsed)))
+			c.fail(field, fmt.Errorf("%s: %w", excerpt(source), c.unknownName(parsed, source)))
 		}
 	}
 }
 
-func (c *checker) unknownName(r *Reference) error {
+var hyphenatedField = regexp.MustCompile(`\.([A-Za-z_]\w*(-\w+)+)`)
+
+func (c *checker) unknownName(r *Reference, source string) error {
 	if r.Resource {
 		return fmt.Errorf("unknown resource %.64q%s", r.Name, spell.Hint(r.Name, c.names.Resources))
 	}
 	if where, ok := c.names.Elsewhere[r.Name]; ok {
 		return errors.New(r.Name + " is in scope " + where)
+	}
+	for _, match := range hyphenatedField.FindAllStringSubmatch(source, -1) {
+		if field := match[1]; slices.Contains(strings.Split(field, "-")[1:], r.Name) {
+			return fmt.Errorf("unknown name %.64q: CEL reads a hyphen as a minus, so write that field as [%.64q]", r.Name, field)
+		}
 	}
 	hint := spell.Hint(r.Name, c.names.Vars)
 	if hint == "" {

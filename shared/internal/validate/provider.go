@@ -19,7 +19,7 @@ func checkProvider(p *api.Provider, stack api.Stack) document.Problems {
 	checkLabels(&problems, "labels", p.Labels)
 	checkOutputNames(&problems, "sensitive", p.Sensitive.Names)
 	if p.Allow != "" {
-		_, errs := expr.CheckCondition("allow", p.Allow, expr.Names{Vars: []string{"run"}})
+		_, errs := expr.CheckCondition("allow", p.Allow, expr.Names{Vars: []string{"inputs", "run"}})
 		addErrors(&problems, errs)
 	}
 	switch p.EffectiveDriver() {
