@@ -3,6 +3,8 @@ package api
 // Past one of these limits the answer is a refusal that names it. None of them
 // ever blocks a teardown.
 const (
+	// MaxNameBytes bounds the name of a document or a resource.
+	MaxNameBytes = 63
 	// MaxResources bounds the resources of a run, after forEach.
 	MaxResources = 10_000
 	// MaxDocumentBytes bounds a document, with YAML aliases expanded.

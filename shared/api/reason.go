@@ -7,6 +7,7 @@ type Reason string
 const (
 	ReasonWaitingForDependencies Reason = "WaitingForDependencies"
 	ReasonWaitingForDependents   Reason = "WaitingForDependents"
+	ReasonWaitingForResources    Reason = "WaitingForResources"
 	ReasonWaitingForProvider     Reason = "WaitingForProvider"
 	ReasonProviderNotReady       Reason = "ProviderNotReady"
 	ReasonNotReady               Reason = "NotReady"

@@ -1,0 +1,99 @@
+package run
+
+import (
+	"slices"
+
+	"github.com/cairn/cairn/shared/api"
+)
+
+// Unfenced returns the keys that the head's epoch must still be stamped on before
+// anything may start under it. active is the target of Head.Active.
+//
+// A handler of an older epoch may be about to claim any resource of that target,
+// whether it has an item yet or not. So every one of them gets an item, stamped
+// with the new epoch, and that handler's conditional write loses.
+func (s *Survey) Unfenced(active *Target) []string {
+	keys := slices.Clone(active.Slots)
+	for _, r := range s.Resources {
+		if r.Expires == 0 {
+			keys = append(keys, r.Key)
+		}
+		if a := Parse(r.Key); r.IsEach() && !a.Retired {
+			for _, element := range s.expansion(r.Key).elements() {
+				keys = append(keys, InstanceKey(a.Slot, element))
+			}
+		}
+	}
+	slices.Sort(keys)
+	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return s.Get(key).Epoch >= s.Head.Epoch })
+}
+
+// Stamp returns one of Unfenced as the new epoch finds it. Calls may be concurrent.
+func (s *Survey) Stamp(key string, active *Target) Resource {
+	found := *s.Get(key)
+	if found.Rev == "" {
+		active.adopt(&found)
+	}
+	st := s.start(found, causeRun)
+	r := st.r
+	r.Epoch = s.Head.Epoch
+	s.Target.adopt(r)
+	asking := found.AskLease != 0
+	r.AskLease, r.Owed = 0, false
+	doomed := s.Head.Stage == Teardown || s.Head.Stage == Prune && !s.wanted(r)
+	if doomed {
+		r.Acted = false
+	}
+	// The blobs are not filled in, so the messages here must hold no user's text.
+	switch {
+	case r.Op.Open || r.Left || r.Leaving != "" || r.Lost != "" && r.Holds():
+	case doomed && r.Holds():
+		r.Failure, r.RetryAt, r.Deadline = 0, 0, 0
+		st.to(api.PendingDeletion, "", "")
+	case s.Head.Stage == Teardown && r.Expires == 0:
+		st.gone("", "")
+	case doomed || st.node == nil && !r.Holds():
+		if r.Expires == 0 {
+			r.Expires = s.Now.Add(Retention)
+		}
+	case st.node == nil:
+	case asking || r.Pass != found.Pass && r.State != api.Running && r.State != api.Deleted:
+		if r.Succeeded && !r.Unready {
+			st.to(api.Running, "", "")
+		} else {
+			st.to(api.Pending, "", "")
+		}
+	}
+	return *r
+}
+
+// Activate returns the head once nothing is left Unfenced.
+func (s *Survey) Activate() Head {
+	h := *s.Head
+	h.Fencing, h.Active = false, h.Plan()
+	var order Order
+	switch h.Stage {
+	case Converge:
+		return h
+	case Drain:
+		for _, r := range s.Resources {
+			if r.Op.Open {
+				order.Keys = append(order.Keys, r.Key)
+			}
+		}
+	case Prune:
+		// Something may have moved between the decision to prune and the fence.
+		// Then nothing is pruned, and the next pass decides again.
+		if t := s.tally(); t.unsettled == nil && s.detached(t.leftovers) {
+			order = removalOrder(t.leftovers, s.retained())
+		}
+	case Teardown:
+		order = removalOrder(s.filter(func(r *Resource) bool { return r.Holds() }), s.retained())
+	}
+	h.Order = Blob{Data: encode(order)}
+	return h
+}
+
+func (s *Survey) retained() []*Resource {
+	return s.filter(func(r *Resource) bool { return r.Left })
+}

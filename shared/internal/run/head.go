@@ -1,0 +1,213 @@
+package run
+
+import (
+	"slices"
+
+	"github.com/cairn/cairn/shared/api"
+)
+
+// Head is the stored state of a run as a whole. Resources read it and never
+// write it, so its size and its traffic do not depend on theirs.
+type Head struct {
+	Name string `cbor:"-"`
+	Rev  string `cbor:"-"`
+	// Held lists the blobs that the stored revision refers to.
+	Held []string `cbor:"-"`
+
+	// ID is the incarnation. It is empty in a head that only keeps a name's Mark.
+	ID      string            `cbor:"1,keyasint,omitempty"`
+	Mark    Mark              `cbor:"2,keyasint,omitzero"`
+	Labels  map[string]string `cbor:"3,keyasint,omitempty"`
+	Created Time              `cbor:"4,keyasint,omitempty"`
+
+	// Latest is the last generation applied, and Good the last that cannot be
+	// rolled back: it was READY, or pruning has begun. Active is the one whose
+	// resources handlers may have started, which the next fence must cover.
+	Latest Plan `cbor:"5,keyasint,omitzero"`
+	Good   Plan `cbor:"6,keyasint,omitzero"`
+	Active Plan `cbor:"7,keyasint,omitzero"`
+
+	Epoch int64 `cbor:"8,keyasint,omitempty"`
+	// Fencing says that nothing may start until Epoch has been stamped.
+	Fencing bool  `cbor:"10,keyasint,omitempty"`
+	Pass    int64 `cbor:"11,keyasint,omitempty"`
+	// Asked is the last pass that a command began.
+	Asked int64 `cbor:"12,keyasint,omitempty"`
+
+	Stage Stage `cbor:"13,keyasint,omitempty"`
+	// Restoring says that the run is being, or has been, rolled back to Good.
+	Restoring bool `cbor:"14,keyasint,omitempty"`
+	Deleting  bool `cbor:"15,keyasint,omitempty"`
+	// Order is the stage's members, in every stage but Converge.
+	Order Blob `cbor:"16,keyasint,omitzero"`
+
+	Phase   api.Phase  `cbor:"17,keyasint,omitempty"`
+	Reason  api.Reason `cbor:"18,keyasint,omitempty"`
+	Message string     `cbor:"19,keyasint,omitempty"`
+	Since   Time       `cbor:"20,keyasint,omitempty"`
+	// Cause is why the run was rolled back or stopped.
+	Cause Cause `cbor:"21,keyasint,omitzero"`
+	// Culprit is the key of the resource whose failure the phase rests on.
+	Culprit string `cbor:"22,keyasint,omitempty"`
+	// Stall is the error of a message that keeps failing.
+	Stall string `cbor:"23,keyasint,omitempty"`
+
+	Outputs Blob   `cbor:"24,keyasint,omitzero"`
+	Hidden  Hidden `cbor:"25,keyasint,omitzero"`
+	// OutputsDeadline bounds a wait for a field that the run's outputs read.
+	OutputsDeadline Time `cbor:"26,keyasint,omitempty"`
+	// Expiry is when the ttl runs out.
+	Expiry Time `cbor:"27,keyasint,omitempty"`
+	// Due is when the sweeper has the run looked at. No deadline comes before it.
+	Due Time `cbor:"28,keyasint,omitempty"`
+
+	// Owed says that the last change has not been followed up: checked against a
+	// second survey, and told to whoever waits. Whoever finds it set does that.
+	Owed bool `cbor:"29,keyasint,omitempty"`
+	// Unstarted says that the follow-up must also set the new stage going.
+	Unstarted bool `cbor:"30,keyasint,omitempty"`
+	// Awaited says that commands wait for an answer.
+	Awaited bool `cbor:"31,keyasint,omitempty"`
+	// Finished is the last resting phase since the last command, and Depth the
+	// number of triggers that led to that command.
+	Finished api.Phase `cbor:"32,keyasint,omitempty"`
+	Depth    int       `cbor:"33,keyasint,omitempty"`
+	// Finishes lists the finish records that the follow-up must announce.
+	Finishes []string `cbor:"34,keyasint,omitempty"`
+	// Providers lists those that held something when the run last came to rest.
+	Providers []string `cbor:"9,keyasint,omitempty"`
+	History   []Event  `cbor:"35,keyasint,omitempty"`
+}
+
+// Stage is the kind of work that an epoch does.
+type Stage uint8
+
+const (
+	// Converge walks the target's graph, parents first, and keeps it as declared.
+	Converge Stage = iota
+	// Prune deletes what the target does not want, dependents first.
+	Prune
+	// Teardown deletes everything, dependents first.
+	Teardown
+	// Drain starts nothing and lets what is in flight end.
+	Drain
+)
+
+func (s Stage) removes() bool { return s == Prune || s == Teardown }
+
+// Plan is one generation of a run's document.
+type Plan struct {
+	Generation int64 `cbor:"1,keyasint,omitempty"`
+	// Digest fingerprints the document.
+	Digest string `cbor:"2,keyasint,omitempty"`
+	// Body is the encoded Target.
+	Body Blob `cbor:"3,keyasint,omitzero"`
+}
+
+// IsZero reports whether there is no plan.
+func (p Plan) IsZero() bool { return p.Generation == 0 }
+
+// Mark places an apply or a delete among all those for one name.
+type Mark struct {
+	Time Time   `cbor:"1,keyasint,omitempty"`
+	ID   string `cbor:"2,keyasint,omitempty"`
+}
+
+// Before reports whether m was sent before other. Ids break a tie.
+func (m Mark) Before(other Mark) bool {
+	return m.Time < other.Time || m.Time == other.Time && m.ID < other.ID
+}
+
+// Cause is a reason with its message.
+type Cause struct {
+	Reason  api.Reason `cbor:"1,keyasint,omitempty"`
+	Message string     `cbor:"2,keyasint,omitempty"`
+}
+
+// Exists reports whether there is a run, and it has not been deleted.
+func (h *Head) Exists() bool { return h.ID != "" && h.Phase != api.PhaseDeleted }
+
+// Plan returns the generation that the run works towards, or last did.
+func (h *Head) Plan() Plan {
+	if h.Restoring && !h.Good.IsZero() {
+		return h.Good
+	}
+	return h.Latest
+}
+
+// established reports whether the target is past the point of rolling back.
+func (h *Head) established() bool { return h.Good.Generation == h.Plan().Generation }
+
+// Blobs returns every blob of the head.
+func (h *Head) Blobs() []*Blob {
+	return []*Blob{&h.Latest.Body, &h.Good.Body, &h.Active.Body, &h.Order, &h.Outputs}
+}
+
+// Settled reports whether the present stage has nothing more to wait for from r.
+func (h *Head) Settled(r *Resource) bool {
+	current := r.Pass == h.Pass
+	switch {
+	case h.Stage == Drain:
+		return !r.Op.Open
+	case h.Stage.removes():
+		return !r.Holds() || current && (r.Failure != 0 || r.Blocked)
+	default:
+		return current && r.Settled
+	}
+}
+
+// Outdated reports whether r shows that a later head than h exists.
+func (h *Head) Outdated(r *Resource) bool { return r.Epoch > h.Epoch || r.Pass > h.Pass }
+
+// failure returns how r has failed in the present pass.
+func (h *Head) failure(r *Resource) Failure {
+	if r.Pass != h.Pass {
+		return 0
+	}
+	return r.Failure
+}
+
+// begin starts a new epoch. Nothing moves in it until the fence is complete.
+func (h *Head) begin(stage Stage) {
+	h.Epoch++
+	h.Stage, h.Fencing = stage, true
+	h.Order, h.Culprit, h.Stall, h.OutputsDeadline = Blob{}, "", "", 0
+}
+
+// moving returns the phase of the run while it has work to do.
+func (h *Head) moving() api.Phase {
+	switch {
+	case h.Deleting:
+		return api.PhaseDeleting
+	case h.Restoring:
+		return api.PhaseRollingBack
+	default:
+		return api.PhaseProgressing
+	}
+}
+
+// To moves the run to a phase and records that in its history.
+func (h *Head) To(now Time, phase api.Phase, why Cause, cause string) {
+	why.Message = clip(why.Message)
+	if phase != h.Phase || why.Reason != h.Reason {
+		h.log(now, phase, why, cause)
+	}
+	if phase != h.Phase {
+		h.Since, h.Stall = now, ""
+	}
+	h.Phase, h.Reason, h.Message = phase, why.Reason, why.Message
+}
+
+func (h *Head) log(now Time, phase api.Phase, why Cause, cause string) {
+	h.History = append(slices.Clip(h.History), Event{
+		At: now, Generation: h.Latest.Generation, From: string(h.Phase), To: string(phase),
+		Reason: why.Reason, Message: why.Message, Cause: cause,
+	})
+}
+
+// Stalled returns the head with the error of a message that keeps failing, or
+// with none once it has gone through.
+func (h Head) Stalled(message string) Head {
+	h.Stall = clip(message)
+	return h
+}

@@ -1,0 +1,182 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/driver"
+)
+
+// seal opens a new operation and claims it. The one write that stores this
+// fixes the request's content and admits that the thing may exist.
+func (s *step) seal(verb driver.Verb) {
+	r := s.r
+	// A wait for the provider counts against the operation that follows it.
+	deadline := s.Now.Add(r.timeout())
+	if r.Deadline > s.Now && !r.Succeeded {
+		deadline = r.Deadline
+	}
+	r.Op = Op{
+		Nonce: s.NewID(), Verb: verb, Sequence: r.Op.Sequence + 1, At: s.Now, Deadline: deadline,
+		Name: r.Name, Existed: r.MayExist, Open: true,
+	}
+	if r.Driver == api.DriverQueue {
+		r.Op.Outputs = r.Outputs
+	}
+	r.MayExist, r.Succeeded, r.Unready = true, false, false
+	r.Settled, r.Deadline, r.AskLease = false, 0, 0
+	s.claim()
+}
+
+// claim takes the right to dispatch the open operation.
+func (s *step) claim() {
+	r := s.r
+	r.Op.Sent, r.Op.AgainAt, r.Op.Lease = false, 0, s.Now.Add(s.Pace.Lease())
+	r.Op.Claims++
+	if working, _ := r.Op.states(); r.State != working && !r.Succeeded || s.consumed != nil {
+		s.to(working, "", "")
+	}
+	s.move.Action = Dispatch
+}
+
+// states returns the states of a resource whose operation is claimed, and released.
+func (o Op) states() (claimed, released api.State) {
+	if o.Verb == driver.Apply {
+		return api.Provisioning, api.Pending
+	}
+	return api.Deleting, api.PendingDeletion
+}
+
+// close ends the operation. Its token stays good for later reports.
+func (o *Op) close() {
+	o.Open, o.Lease, o.AgainAt, o.IdleUnder, o.Outputs = false, 0, 0, 0, Blob{}
+}
+
+// tend looks after the latest operation, in any stage, and reports whether that
+// is all that can be done for the resource now.
+func (s *step) tend() bool {
+	r, op := s.r, &s.r.Op
+	provider := s.Catalog.Entry(api.KindProvider, r.Provider)
+	s.move.WatchCatalog = op.IdleUnder != 0
+	switch {
+	case op.Open && !op.Sent && op.Lease > s.Now:
+		s.move.Action, s.move.Until = Defer, op.Lease
+	case op.Open && op.Verb != driver.Release && (r.Leaving != "" || r.GiveUpAt.Reached(s.Now) || provider.Forced):
+		op.close() // nobody is waiting for its outcome any more
+		return false
+	case op.Open && op.Deadline.Reached(s.Now):
+		s.timeOut()
+		return false
+	case op.Open && !op.Sent:
+		if r.Failure != 0 {
+			return true // it was refused, and an earlier try may yet be answered
+		}
+		s.cause = causeRetry
+		s.claim()
+	case op.AgainAt.Reached(s.Now) && s.Wake(r) != 0 && r.Observed():
+		s.move.Action = Observe
+	case op.AgainAt.Reached(s.Now) && s.Wake(r) != 0, op.IdleUnder != 0 && op.IdleUnder != provider.Generation:
+		s.again()
+	default:
+		return r.inFlight()
+	}
+	return true
+}
+
+// again has the same request dispatched once more, as was asked for.
+func (s *step) again() {
+	op := &s.r.Op
+	if !op.Open {
+		op.Open, op.Deadline = true, s.Now.Add(s.r.timeout())
+	}
+	op.Round++
+	op.IdleUnder = 0
+	s.claim()
+}
+
+// timeOut ends an operation that had no outcome by its deadline.
+func (s *step) timeOut() {
+	r := s.r
+	r.Op.close()
+	if r.Succeeded {
+		r.Op.AgainAt = s.Now // only a look for drift went astray
+		return
+	}
+	message := fmt.Sprintf("provider %s has not answered in %s", r.Provider, api.Duration(r.timeout()))
+	if r.Message != "" {
+		message += "; the last word was: " + r.Message
+	}
+	s.cause = causeDeadline
+	s.unsuccessful(Stands, false, api.ReasonTimeout, message)
+}
+
+// Request returns what r's driver is given for its latest operation. Its blobs
+// must be filled in. A provider that no longer exists has only its name.
+func (f *Frame) Request(r *Resource) driver.Request {
+	op, held := r.Op, r.secrets()
+	provider := api.Provider{Name: r.Provider, Driver: r.Driver}
+	if p := f.Catalog.Provider(r.Provider); p != nil {
+		provider = *p
+	}
+	outputs := op.Outputs
+	if r.Driver != api.DriverQueue {
+		outputs = r.Outputs
+	}
+	spec := r.Spec.Object()
+	if spec == nil {
+		spec = api.Object{}
+	}
+	token := Token{Run: f.Head.Name, RunID: f.Head.ID, Key: Parse(r.Key).Home, Line: r.Line, Nonce: op.Nonce}
+	return driver.Request{
+		ID: r.ID + "-" + strconv.FormatInt(op.Sequence, 10), Time: op.At.Time(), Verb: op.Verb, Round: op.Round,
+		RunID: f.Head.ID, Provider: provider, Adopt: r.Adopt, DeletionPolicy: r.Policy,
+		Secrets: held.Values, SecretFields: held.fields().Names, Memo: r.Memo.Data,
+		Request: api.Request{
+			ResourceID: r.ID, Run: f.Head.Name, Name: op.Name, Type: r.Type, Sequence: op.Sequence,
+			Deadline: op.Deadline.Time(), Spec: spec, Outputs: outputs.Object(), Token: token.String(),
+		},
+	}
+}
+
+// Dispatched records what came of dispatching the operation that claim holds. r
+// is the resource as it is now. It reports false, and changes nothing, if the
+// operation has moved on without that claim.
+func (f *Frame) Dispatched(r Resource, claim Op, result driver.Result) (Move, bool) {
+	s := f.start(r, causeDispatch)
+	op := &s.r.Op
+	current := op.Nonce == claim.Nonce && op.Round == claim.Round && !op.Sent
+	// An outcome that comes after the deadline still counts. An error does not.
+	if !current || result.Err != nil && (!op.Open || op.Claims != claim.Claims) {
+		return s.finish(), false
+	}
+	op.Lease = 0
+	_, released := op.states()
+	var refusal *driver.Refusal
+	switch {
+	case result.Err == nil:
+		op.Sent = true
+		// An earlier claimer may have got further than this one knows.
+		result.NothingMade = result.NothingMade && (op.Claims == op.Round+1 || result.Status == driver.Pending)
+		s.answer(result.Answer)
+	case s.r.Succeeded:
+		op.close()
+		op.Sent, op.AgainAt = true, s.Now.Add(s.Pace.Patrol())
+		s.to(s.r.State, api.ReasonDispatchFailed, result.Err.Error())
+	case errors.As(result.Err, &refusal):
+		if op.Claims == 1 {
+			// The only try was refused, so the request is certainly nowhere.
+			op.close()
+			s.r.MayExist = op.Existed
+		}
+		s.unsuccessful(Definite, false, refusal.Reason, refusal.Error())
+		if s.r.Failure != 0 {
+			s.r.State, s.r.History = s.before.State, s.before.History
+			s.to(released, refusal.Reason, refusal.Error())
+		}
+	default:
+		s.to(released, api.ReasonDispatchFailed, result.Err.Error())
+	}
+	return s.finish(), true
+}

@@ -1,0 +1,151 @@
+package run
+
+import (
+	"slices"
+
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/driver"
+)
+
+// A change of type or provider makes the new thing first. The old one retires
+// to an item of its own, where it is pruned with everything else, or from where
+// a rollback brings it back. Under replaceOnChange the old one goes first.
+
+// placed returns the provider that the resource stays with unless it is pinned.
+func (s *step) placed() string {
+	things := []*Thing{&s.r.Thing}
+	for i := range s.sight.Retired {
+		things = append(things, &s.sight.Retired[i].Thing)
+	}
+	provider := ""
+	for _, t := range things {
+		if !t.MayExist || t.Type != s.node.Type {
+			continue
+		}
+		// A rollback prefers the thing that its own generation had.
+		if t.Born <= s.Target.Generation {
+			return t.Provider
+		}
+		if provider == "" {
+			provider = t.Provider
+		}
+	}
+	return provider
+}
+
+// occupy makes the slot hold a thing of the given type and provider, and
+// reports whether the step may go on.
+func (s *step) occupy(typ, provider string) bool {
+	r := s.r
+	r.Retired = nil
+	for _, old := range s.sight.Retired {
+		if old.Holds() || old.Left {
+			r.Retired = append(r.Retired, old.Line)
+		}
+	}
+	if r.Left {
+		r.Left, r.Succeeded = false, false
+	}
+	r.Lost, r.LostIn = "", 0
+	if r.MayExist && r.Type == typ && r.Provider == provider {
+		return true
+	}
+	earlier := slices.IndexFunc(s.sight.Retired, func(old Resource) bool {
+		return old.MayExist && old.Type == typ && old.Provider == provider
+	})
+	if r.MayExist {
+		if s.protected() {
+			return false
+		}
+		s.retire()
+		s.to(api.Pending, api.ReasonReplacing, "its type or its provider has changed")
+		return false
+	}
+	if earlier >= 0 {
+		s.revive(s.sight.Retired[earlier])
+		return false
+	}
+	if r.Provider != provider {
+		r.Ended = true
+	}
+	r.become(typ)
+	r.Provider, r.Driver = provider, ""
+	if p := s.Catalog.Provider(provider); p != nil {
+		r.Driver = p.EffectiveDriver()
+	}
+	_, _, r.Terms = declared(s.node, r.Key)
+	return true
+}
+
+// makeWay clears the slot if spec cannot be applied in place, and reports
+// whether the step may go on.
+func (s *step) makeWay(spec []byte) bool {
+	r := s.r
+	if !s.node.ReplaceOnChange || !r.MayExist || r.Driver == "" || r.Spec.Sum() == Sum(spec) {
+		return true
+	}
+	switch {
+	case s.protected():
+	case r.Policy == api.Retain:
+		s.retire()
+		r.Retired = slices.DeleteFunc(r.Retired, func(line int) bool { return line == s.move.Swapped.Line })
+		s.to(api.Pending, api.ReasonReplacing, "its spec has changed, and the old one is retained")
+	case r.Op.Verb == driver.Delete && r.Acted && (r.Failure != 0 || r.RetryAt > s.Now):
+	default:
+		r.Acted, r.Failure, r.RetryAt = true, 0, 0
+		s.seal(driver.Delete)
+	}
+	return false
+}
+
+// protected refuses the replacement of a protected thing.
+func (s *step) protected() bool {
+	if s.r.Policy != api.Protect {
+		return false
+	}
+	s.refuse(api.ReasonProtected, "this change would replace it, and its deletionPolicy is Protect")
+	return true
+}
+
+// retire moves the thing to an item of its own and leaves the slot empty.
+func (s *step) retire() {
+	r := s.r
+	s.move.Swapped = &Resource{
+		Key: LineKey(r.Key, r.Line), Name: r.Name, Epoch: r.Epoch, Thing: r.Thing,
+		State: api.PendingDeletion, Reason: api.ReasonReplacing, Since: s.Now,
+		Message: "it is deleted once its replacement and everything else are ready",
+	}
+	// A thing that was brought back left an empty item behind, which this one overwrites.
+	if i := slices.IndexFunc(s.sight.Retired, func(old Resource) bool { return old.Key == s.move.Swapped.Key }); i >= 0 {
+		s.move.Swapped.Rev, s.move.Swapped.History = s.sight.Retired[i].Rev, s.sight.Retired[i].History
+	}
+	r.Retired = append(slices.Clip(r.Retired), r.Line)
+	r.Lines++
+	r.Thing, r.Progress = Thing{Line: r.Lines}, Progress{Pass: r.Pass}
+	s.Target.adopt(r)
+}
+
+// revive moves a retired thing back into the empty slot.
+func (s *step) revive(old Resource) {
+	r := s.r
+	r.Thing, r.Progress = old.Thing, Progress{Pass: r.Pass}
+	r.Retired = slices.DeleteFunc(r.Retired, func(line int) bool { return line == old.Line })
+	s.Target.adopt(r)
+	s.move.Swapped = &Resource{
+		Key: old.Key, Rev: old.Rev, Name: old.Name, Epoch: r.Epoch, State: api.Deleted,
+		History: old.History, Expires: s.Now.Add(Retention),
+	}
+	s.to(api.Pending, api.ReasonReplacing, "the thing that it replaced is back in its place")
+}
+
+// Lineage returns the keys of the items that Sight.Retired must hold for r.
+func (r *Resource) Lineage() []string {
+	if r.Lines == 0 {
+		return nil
+	}
+	keys := []string{LineKey(r.Key, r.Line)}
+	for _, line := range r.Retired {
+		keys = append(keys, LineKey(r.Key, line))
+	}
+	return keys
+}

@@ -1,0 +1,193 @@
+package run
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/cairn/cairn/shared/api"
+)
+
+// Summary returns the run as users see it, without its resources. The head's
+// outputs must be filled in.
+func (h *Head) Summary() api.RunStatus {
+	status := api.RunStatus{
+		Name: h.Name, ID: h.ID, Labels: h.Labels, Generation: h.Latest.Generation,
+		Phase: h.Phase, Reason: h.Reason, Message: h.Message,
+		Since: h.Since.Time(), CreatedAt: h.Created.Time(), ExpiresAt: h.Expiry.Time(),
+		Outputs: show(h.Outputs, h.Hidden.Sensitive()),
+	}
+	switch {
+	case h.Stall != "" && !h.Phase.AtRest():
+		status.Reason, status.Message = api.ReasonStalled, "a message keeps failing: "+h.Stall
+	case h.Reason == "" && h.Phase == api.PhaseProgressing:
+		status.Reason, status.Message = api.ReasonWaitingForResources, "waiting for its resources to be ready"
+	case h.Reason == "" && h.Phase == api.PhaseDeleting:
+		status.Reason, status.Message = api.ReasonWaitingForResources, "waiting for its resources to be deleted"
+	}
+	return status
+}
+
+func show(outputs Blob, hidden api.Sensitive) api.Object {
+	if outputs.IsZero() {
+		return api.Object{}
+	}
+	return hidden.Hide(outputs.Object())
+}
+
+// Shown returns the resources that status lists: all that the target declares,
+// parents first, and all others that still exist or were left behind. A deleted
+// run has no target, and shows what it last had.
+func (s *Survey) Shown() []*Resource {
+	var shown []*Resource
+	listed := map[string]bool{}
+	add := func(r *Resource) {
+		if !listed[r.Key] {
+			listed[r.Key], shown = true, append(shown, r)
+		}
+	}
+	instances := map[string][]*Resource{}
+	for _, r := range s.Resources {
+		if a := Parse(r.Key); a.Instance && (r.Holds() || r.Pass == s.Head.Pass && s.Head.Stage == Teardown) {
+			instances[a.Slot] = append(instances[a.Slot], r)
+		}
+	}
+	if s.Target != nil {
+		for _, slot := range s.Target.Slots {
+			// A forEach shows as its instances, or as itself while it has none.
+			members := slices.Concat(s.instances(slot), instances[slot])
+			if r := s.Get(slot); len(members) == 0 || !r.IsEach() || s.Head.failure(r) != 0 || r.Deadline != 0 {
+				add(r)
+			}
+			for _, r := range members {
+				add(r)
+			}
+		}
+	}
+	for _, r := range s.Resources {
+		last := s.Target == nil && r.Pass == s.Head.Pass
+		if !r.IsEach() && r.Type != "" && (r.Holds() || r.leftBehind() || last) {
+			add(r)
+		}
+	}
+	return shown
+}
+
+// Status returns the run as users see it. The outputs of Shown must be filled in.
+func (s *Survey) Status() api.RunStatus {
+	status := s.Head.Summary()
+	status.Resources = []api.ResourceStatus{}
+	dependsOn := map[int][]string{}
+	for _, found := range s.Shown() {
+		r := *found
+		row := api.ResourceStatus{Type: r.Type}
+		if s.Target != nil {
+			s.Target.adopt(&r)
+			if n := s.Target.Declares(r.Key); n != nil {
+				if dependsOn[n.Index] == nil {
+					for _, p := range n.Parents {
+						dependsOn[n.Index] = append(dependsOn[n.Index], s.Target.Nodes[p].Name)
+					}
+				}
+				if row.DependsOn, row.Type = dependsOn[n.Index], r.Type; r.IsEach() {
+					row.Type = n.Type
+				}
+			}
+			row.Deadline = s.deadline(&r).Time()
+		}
+		row.Name, row.Provider, row.ResourceID, row.DeletionPolicy = r.Name, r.Provider, r.ID, r.Policy
+		row.State, row.Since = cmp.Or(r.State, api.Pending), cmp.Or(r.Since, s.Head.Since).Time()
+		row.Outputs = show(r.Outputs, s.Catalog.hidden(&r))
+		if r.Rendering != "" {
+			row.Decision = &api.Decision{Result: api.Approved, Provider: r.Provider, Policies: r.Policies}
+			if r.Modified {
+				row.Decision.Result = api.Modified
+			}
+		}
+		why := s.explain(&r, row.State)
+		row.Reason, row.Message = why.Reason, why.Message
+		status.Resources = append(status.Resources, row)
+	}
+	if status.Reason == api.ReasonWaitingForResources {
+		if row := holdUp(status.Resources); row != nil {
+			status.Reason, status.Message = row.Reason, row.Name+": "+row.Message
+		}
+	}
+	return status
+}
+
+// explain returns r's reason. The ordinary waits are not stored, since that would
+// take a write to every dependent whenever a parent moved.
+func (s *Survey) explain(r *Resource, state api.State) Cause {
+	switch {
+	case r.Reason != "" && !(s.Head.Stage == Drain && r.Reason == api.ReasonRetrying) || s.Target == nil:
+		return Cause{r.Reason, r.Message}
+	case r.Op.Open && !r.Succeeded:
+		return Cause{api.ReasonWaitingForProvider, cmp.Or(r.Message, "waiting for provider "+r.Provider+" to answer")}
+	case state != api.Pending && state != api.PendingDeletion && state != api.Provisioning:
+		return Cause{r.Reason, r.Message}
+	case s.Head.Stage == Drain && s.Head.Cause.Reason == api.ReasonCancelled:
+		return Cause{api.ReasonCancelled, "not started, because the run was cancelled"}
+	case s.Head.Stage == Drain:
+		return Cause{api.ReasonHalted, "not started, because the run has halted"}
+	case r.AskLease != 0:
+		return Cause{api.ReasonPolicyUnavailable, "waiting for an outside policy to answer"}
+	case state == api.PendingDeletion:
+		return Cause{api.ReasonWaitingForDependents, s.waitingFor(s.Order.Dependents(r.Key), " to be deleted")}
+	}
+	var parents []string
+	if n := s.Target.Declares(r.Key); n != nil {
+		parents = s.Target.SlotsOf(n.Parents)
+	}
+	return Cause{api.ReasonWaitingForDependencies, s.waitingFor(parents, "")}
+}
+
+func (s *Survey) waitingFor(keys []string, what string) string {
+	const shown = 3
+	var names []string
+	for _, key := range keys {
+		r := *s.Get(key)
+		if s.Head.Settled(&r) {
+			continue
+		}
+		if len(names) == shown {
+			names = append(names, "others")
+			break
+		}
+		s.Target.adopt(&r)
+		names = append(names, r.Name)
+	}
+	if names == nil {
+		return "waiting for its turn"
+	}
+	return "waiting for " + strings.Join(names, ", ") + what
+}
+
+// holdUp returns the resource that best explains why a run is not at rest.
+func holdUp(rows []api.ResourceStatus) *api.ResourceStatus {
+	var best *api.ResourceStatus
+	for i, row := range rows {
+		moving := row.State != api.Running && row.State != api.Deleted && row.State != api.Skipped
+		switch {
+		case row.Reason == "", !moving && row.Deadline.IsZero():
+		case row.Reason == api.ReasonWaitingForDependencies, row.Reason == api.ReasonWaitingForDependents:
+		case row.Reason != api.ReasonWaitingForProvider:
+			return &rows[i]
+		case best == nil:
+			best = &rows[i]
+		}
+	}
+	return best
+}
+
+// Transitions returns events as users see them. resource is empty for the run's own.
+func Transitions(resource string, events []Event) []api.Transition {
+	transitions := make([]api.Transition, len(events))
+	for i, e := range events {
+		transitions[i] = api.Transition{
+			Time: e.At.Time(), Generation: e.Generation, Resource: resource, From: e.From, To: e.To,
+			Reason: e.Reason, Message: e.Message, Cause: e.Cause, Consumed: e.Consumed,
+		}
+	}
+	return transitions
+}

@@ -1,0 +1,36 @@
+package run
+
+import (
+	"encoding/base64"
+	"strconv"
+	"strings"
+)
+
+// Token leads a report back to the operation that it is about.
+type Token struct {
+	Run, RunID string
+	Key        string
+	Line       int
+	Nonce      string
+}
+
+// String returns the token as providers see it.
+func (t Token) String() string {
+	fields := []string{t.Nonce, t.RunID, t.Run, strconv.Itoa(t.Line), t.Key}
+	return base64.RawURLEncoding.EncodeToString([]byte(strings.Join(fields, " ")))
+}
+
+// maxToken is more than the longest token that Cairn makes.
+const maxToken = 1000
+
+// ParseToken reads a token. It reports false for one that Cairn cannot have made.
+func ParseToken(text string) (Token, bool) {
+	data, err := base64.RawURLEncoding.DecodeString(text)
+	fields := strings.SplitN(string(data), " ", 5)
+	if err != nil || len(fields) != 5 || len(text) > maxToken || strings.ToValidUTF8(string(data), "") != string(data) {
+		return Token{}, false
+	}
+	line, err := strconv.Atoi(fields[3])
+	t := Token{Nonce: fields[0], RunID: fields[1], Run: fields[2], Line: line, Key: fields[4]}
+	return t, err == nil && t.Nonce != "" && t.RunID != "" && t.Run != "" && t.Key != ""
+}
