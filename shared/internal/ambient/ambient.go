@@ -9,6 +9,8 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base32"
+	"fmt"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -67,7 +69,13 @@ const width = 16
 
 func each(n int, fn func(i int)) {
 	var next atomic.Int64
+	var panicked atomic.Pointer[string]
 	work := func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				panicked.Store(new(fmt.Sprintf("%v\n%s", cause, debug.Stack())))
+			}
+		}()
 		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
 			fn(i)
 		}
@@ -78,4 +86,7 @@ func each(n int, fn func(i int)) {
 	}
 	work()
 	wg.Wait()
+	if cause := panicked.Load(); cause != nil {
+		panic(*cause) // on the caller's goroutine, where it can be contained
+	}
 }

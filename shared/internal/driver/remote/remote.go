@@ -1,0 +1,82 @@
+// Package remote is the queue driver: it sends each operation to its provider's
+// queue and leaves the answer to a callback.
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/driver"
+	"github.com/cairn/cairn/shared/internal/message"
+	"github.com/cairn/cairn/shared/internal/queue"
+)
+
+// Driver sends requests for one stack.
+type Driver struct {
+	stack  api.Stack
+	sender queue.Sender
+}
+
+// New returns the driver.
+func New(stack api.Stack, sender queue.Sender) *Driver { return &Driver{stack, sender} }
+
+// Dispatch implements driver.Driver.
+func (d *Driver) Dispatch(ctx context.Context, requests []driver.Request) []driver.Result {
+	results := make([]driver.Result, len(requests))
+	replyTo, err := d.sender.URL(ctx, d.stack.Callbacks())
+	var messages []queue.Outgoing
+	var positions []int
+	for i, request := range requests {
+		if err != nil {
+			results[i].Err = fmt.Errorf("find the callback queue: %w", err)
+			continue
+		}
+		request.ReplyTo = replyTo
+		m, err := d.Message(eventType(request.Verb), request)
+		if err != nil {
+			results[i].Err = &driver.Refusal{Reason: api.ReasonDispatchRefused, Err: err}
+			continue
+		}
+		messages, positions = append(messages, m), append(positions, i)
+	}
+	for j, err := range d.sender.Send(ctx, messages...) {
+		if err == nil {
+			continue
+		}
+		i := positions[j]
+		err = fmt.Errorf("send to provider %s: %w", requests[i].Provider.Name, err)
+		if errors.Is(err, queue.ErrRefused) {
+			err = &driver.Refusal{Reason: api.ReasonDispatchRefused, Err: err}
+		}
+		results[i].Err = err
+	}
+	return results
+}
+
+func eventType(verb driver.Verb) api.EventType {
+	if verb == driver.Apply {
+		return api.EventResourceApply
+	}
+	return api.EventResourceDelete
+}
+
+// Message returns a request as its provider receives it.
+func (d *Driver) Message(typ api.EventType, r driver.Request) (queue.Outgoing, error) {
+	event := api.Event{ID: r.ID, Source: message.Source(d.stack), Type: typ, Subject: r.Run + "/" + r.Name, Time: r.Time}
+	body, err := message.Write(event, r.Request)
+	if len(body) > queue.MaxMessageBytes {
+		r.Outputs, r.OutputsOmitted = nil, true
+		body, err = message.Write(event, r.Request)
+	}
+	if err != nil {
+		return queue.Outgoing{}, fmt.Errorf("write the request: %w", err)
+	}
+	return queue.Outgoing{
+		Queue: d.stack.ProviderQueue(r.Provider), Body: body,
+		// A resend is dropped as a duplicate. One that the provider asked for is not.
+		Group: r.ResourceID, DedupID: r.ID + "-" + strconv.Itoa(r.Round),
+	}, nil
+}

@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/cairn/cairn/shared/internal/run"
+)
+
+// A join asks whether all of its members are settled. Each member asks when it
+// settles, after its own write, so the last one is sure to be told yes.
+//
+// No is proved by one unsettled member, which will ask in its turn. Only yes
+// takes reading them all. To find that one member cheaply, the search starts
+// where members tend to finish last, at the end, and then goes backwards from a
+// stored cursor, once round. The cursor follows the search, so each settled
+// member is passed about once in all, however wide the join.
+const (
+	// narrowJoin is the width up to which all members are simply read.
+	narrowJoin = 8
+	// cursorStride is how far a search must get before it moves the cursor.
+	cursorStride = 8
+)
+
+// allSettled reports whether all the members of the named join are settled. If
+// they are, they have all been read.
+func (s *session) allSettled(ctx context.Context, join string, members []string) (bool, error) {
+	unsettled := func(r *run.Resource) bool { return r != nil && !s.head.Settled(r) }
+	n := len(members)
+	if slices.ContainsFunc(members, func(key string) bool { return unsettled(s.cached(key)) }) {
+		return false, nil
+	}
+	probe := members
+	if n > narrowJoin {
+		probe = members[n-1:]
+	}
+	found, err := s.get(ctx, probe...)
+	if err != nil || slices.ContainsFunc(found, unsettled) {
+		return false, err
+	}
+	if !slices.ContainsFunc(members, func(key string) bool { return s.cached(key) == nil }) {
+		return true, nil
+	}
+
+	cursor, err := s.Store.Cursor(ctx, s.head.ID, join)
+	if err != nil {
+		return false, err
+	}
+	for passed, step := 0, cursorStride/2; passed < n; passed, step = passed+step, 2*step {
+		batch := make([]string, min(step, n-passed))
+		for i := range batch {
+			batch[i] = members[n-1-(cursor.Position+passed+i)%n]
+		}
+		if found, err = s.get(ctx, batch...); err != nil {
+			return false, err
+		}
+		i := slices.IndexFunc(found, unsettled)
+		if i < 0 {
+			continue
+		}
+		if passed+i < cursorStride {
+			return false, nil
+		}
+		cursor.Position = (cursor.Position + passed + i) % n
+		return false, s.Store.MoveCursor(ctx, cursor)
+	}
+	return true, nil
+}

@@ -1,0 +1,44 @@
+package stack
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/config"
+
+	"github.com/cairn/cairn/shared/api"
+)
+
+// memoryLimit makes the collector work harder before a function outgrows 128 MiB.
+const memoryLimit = 96 << 20
+
+// FromEnvironment returns the stack that a Lambda function serves: CAIRN_STACK
+// names it, CAIRN_VISIBILITY gives its queues' visibility timeout, and
+// CAIRN_LOG_LEVEL may be debug, info, warn or error.
+func FromEnvironment(ctx context.Context, function string) (*Stack, error) {
+	visibility, err := time.ParseDuration(cmp.Or(os.Getenv("CAIRN_VISIBILITY"), "180s"))
+	if err != nil || visibility < time.Second {
+		return nil, fmt.Errorf("CAIRN_VISIBILITY is %q: want a duration of at least 1s", os.Getenv("CAIRN_VISIBILITY"))
+	}
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(cmp.Or(os.Getenv("CAIRN_LOG_LEVEL"), "info"))); err != nil {
+		return nil, fmt.Errorf("CAIRN_LOG_LEVEL: %w", err)
+	}
+	aws, err := config.LoadDefaultConfig(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("load the AWS configuration: %w", err)
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryLimit)
+	}
+	return New(Config{
+		Name: cmp.Or(api.Stack(os.Getenv("CAIRN_STACK")), api.DefaultStack), Function: function,
+		AWS: aws, Visibility: visibility, Metrics: os.Stdout,
+		Log: slog.New(slog.NewJSONHandler(os.Stdout, &slog.HandlerOptions{Level: level})).With("function", function),
+	}), nil
+}
