@@ -95,7 +95,7 @@ func TestGraphOfAFile(t *testing.T) {
 
 func TestDemoNeedsNothingOfTheUsers(t *testing.T) {
 	stdout, stderr := offline(t).start("demo").exits(0)
-	assert.Regexp(t, `(?s)shop  READY.*web\[2\].*password = \(sensitive\).*shop  DELETED`, stdout)
+	assert.Regexp(t, `(?s)shop  READY.*web\[c\].*password = \(sensitive\).*shop  DELETED`, stdout)
 	assert.Contains(t, stderr, "nothing left")
 }
 
