@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -47,7 +48,7 @@ func fan(n int) string {
 // requireClean checks that a deleted run has left nothing but the catalog for ever.
 func requireClean(h *enginetest.Harness) {
 	h.T.Helper()
-	require.Equal(h.T, []table.Key{{PK: "catalog", SK: "-"}}, h.Permanent())
+	require.Equal(h.T, []table.Key{{PK: "catalog", SK: "-"}}, h.Permanent(), "logs: %s", errorLines(h))
 }
 
 func TestBuildsInOrderAndTearsDownInReverse(t *testing.T) {
@@ -98,4 +99,11 @@ func TestADeletedRunExpires(t *testing.T) {
 	h.Advance(2 * 24 * time.Hour)
 	h.Table.Expire()
 	assert.Len(t, h.Table.Items(), 1)
+}
+
+// errorLines returns what the handlers have logged as errors.
+func errorLines(h *enginetest.Harness) []string {
+	return slices.DeleteFunc(strings.Split(h.Logs.String(), "\n"), func(line string) bool {
+		return !strings.Contains(line, `"level":"ERROR"`)
+	})
 }

@@ -51,9 +51,8 @@ func (s *Store) Bury(ctx context.Context, id string) error {
 			if strings.HasPrefix(item.PK, pkRun) && strings.HasPrefix(item.SK, skWatch) {
 				return s.unwatch(ctx, item)
 			}
-			// Only the expiry changes, so the revision stays: a blob's is its name.
-			item.Expires = s.env.Now().Add(run.Retention)
-			return s.table.Commit(ctx, table.Put(item, item.Rev))
+			item.Rev, item.Expires = s.env.ID(), s.env.Now().Add(run.Retention)
+			return s.table.Commit(ctx, table.Put(item, pending[i].Rev))
 		})
 		pending = pending[:0]
 		for i, err := range errs {
