@@ -105,8 +105,9 @@ func (r *runner) schedule(every time.Duration, sweep func(context.Context) error
 			if r.draining.Err() != nil {
 				return
 			}
-			if _, err := r.invoke(Sweeper, handle, events.SQSEvent{}); err != nil {
-				r.opts.Log.Error("a sweep failed", "error", err)
+			// A sweep that Close interrupts has not failed.
+			if _, err := r.invoke(Sweeper, handle, events.SQSEvent{}); err != nil && r.expired.Err() == nil {
+				r.opts.Log.Error("a sweep failed", "cause", err.Error())
 			}
 		}
 	})

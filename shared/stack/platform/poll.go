@@ -59,7 +59,7 @@ func (m Mapping) Run(ctx context.Context) {
 func (m Mapping) poll(ctx context.Context, queues queue.Receiver) []queue.Message {
 	batch, err := queues.Receive(ctx, m.Queue, queue.Poll{Wait: pollWait, Visibility: m.Visibility})
 	if err != nil && ctx.Err() == nil {
-		m.Log.WarnContext(ctx, "cannot poll", "queue", m.Queue, "error", err)
+		m.Log.WarnContext(ctx, "cannot poll", "queue", m.Queue, "cause", err.Error())
 		_ = ambient.Real().Sleep(ctx, pollPause) // the caller sees the context end
 	}
 	if len(batch) == 0 {
@@ -76,7 +76,7 @@ func (m Mapping) poll(ctx context.Context, queues queue.Receiver) []queue.Messag
 		batch, err = succeeded(batch, response)
 	}
 	if err != nil {
-		m.Log.ErrorContext(ctx, "a batch failed and will be delivered again", "queue", m.Queue, "error", err)
+		m.Log.ErrorContext(ctx, "a batch failed and will be delivered again", "queue", m.Queue, "cause", err.Error())
 		return nil
 	}
 	return batch
@@ -101,6 +101,6 @@ func (m Mapping) ack(ctx context.Context, queues queue.Receiver, done []queue.Me
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ackTimeout)
 	defer cancel()
 	if err := queues.Ack(ctx, m.Queue, done...); err != nil {
-		m.Log.WarnContext(ctx, "cannot acknowledge", "queue", m.Queue, "error", err)
+		m.Log.WarnContext(ctx, "cannot acknowledge", "queue", m.Queue, "cause", err.Error())
 	}
 }
