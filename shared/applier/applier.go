@@ -20,6 +20,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -113,6 +114,8 @@ func newApplier(cfg Config, t table.Table, queues queue.Queues) (*Applier, error
 // the lease and returns nil. It fails only if the table cannot be reached at
 // the start; after that it outlasts any outage.
 func (a *Applier) Run(ctx context.Context) error {
+	// Whatever client-go would log by itself is in a condition, where it has been scrubbed.
+	ctx = logr.NewContext(ctx, logr.Discard())
 	host, _ := os.Hostname() // only a hint for people
 	candidate := desire.Candidate{
 		Boot: a.env.ID(), Holder: fmt.Sprintf("%s (pid %d)", host, os.Getpid()),

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -59,7 +58,7 @@ type informer struct {
 
 func newWatches(ctx context.Context, client metadata.Interface, log *slog.Logger, notify func(desire.ID)) *watches {
 	return &watches{
-		ctx: logr.NewContext(ctx, logr.Discard()), client: client, log: log, notify: notify,
+		ctx: ctx, client: client, log: log, notify: notify,
 		informers: map[scope]*informer{}, following: map[desire.ID]interest{}, narrow: map[schema.GroupVersionResource]bool{},
 	}
 }
