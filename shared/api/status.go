@@ -166,4 +166,6 @@ type Registration struct {
 	CreatedAt  time.Time `json:"createdAt"`
 	UpdatedAt  time.Time `json:"updatedAt"`
 	Document   Document  `json:"document"`
+	// TriggerStatus is set for a Trigger.
+	*TriggerStatus
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/cairn/cairn/shared/internal/queue"
 	"github.com/cairn/cairn/shared/internal/store"
 	"github.com/cairn/cairn/shared/internal/table"
+	"github.com/cairn/cairn/shared/internal/trigger"
 )
 
 // Config says which stack to drive, and as whom.
@@ -32,15 +33,16 @@ type Config struct {
 
 // Client drives one stack. It is safe for concurrent use.
 type Client struct {
-	stack   api.Stack
-	region  string
-	actor   string
-	env     ambient.Env
-	table   table.Table
-	queues  queue.Queues
-	store   *store.Store
-	inspect *inspect.Inspector
-	runs    watcher
+	stack    api.Stack
+	region   string
+	actor    string
+	env      ambient.Env
+	table    table.Table
+	queues   queue.Queues
+	store    *store.Store
+	inspect  *inspect.Inspector
+	triggers *trigger.Reader
+	runs     watcher
 }
 
 // watcher is what waiting reads.
@@ -60,17 +62,18 @@ func New(cfg Config) (*Client, error) {
 	}
 	stack, env := cmp.Or(cfg.Stack, api.DefaultStack), ambient.Real()
 	t := table.NewDynamo(dynamodb.NewFromConfig(cfg.AWS), stack.Table())
-	inspector := inspect.New(t, env)
+	records, inspector := store.New(t, env), inspect.New(t, env)
 	return &Client{
-		stack:   stack,
-		region:  cfg.AWS.Region,
-		actor:   cfg.Actor,
-		env:     env,
-		table:   t,
-		queues:  queue.NewSQS(sqs.NewFromConfig(cfg.AWS)),
-		store:   store.New(t, env),
-		inspect: inspector,
-		runs:    inspector,
+		stack:    stack,
+		region:   cfg.AWS.Region,
+		actor:    cfg.Actor,
+		env:      env,
+		table:    t,
+		queues:   queue.NewSQS(sqs.NewFromConfig(cfg.AWS)),
+		store:    records,
+		triggers: trigger.NewReader(t, records, env),
+		inspect:  inspector,
+		runs:     inspector,
 	}, nil
 }
 

@@ -67,8 +67,12 @@ func (c *Client) Receipt(ctx context.Context, commandID string) (api.Receipt, er
 }
 
 // Registrations returns the stack's Providers, Policies or Triggers, by name.
+// A Trigger comes with its status.
 func (c *Client) Registrations(ctx context.Context, kind api.Kind) ([]api.Registration, error) {
 	all, err := c.inspect.Registrations(ctx, kind)
+	if err == nil {
+		err = c.triggers.Describe(ctx, all)
+	}
 	return all, c.explain(fmt.Sprintf("list kind %s", kind), err)
 }
 

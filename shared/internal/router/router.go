@@ -29,6 +29,7 @@ import (
 	"github.com/cairn/cairn/shared/internal/run"
 	"github.com/cairn/cairn/shared/internal/store"
 	"github.com/cairn/cairn/shared/internal/table"
+	"github.com/cairn/cairn/shared/internal/trigger"
 )
 
 // Config is the world that a stack's handlers live in.
@@ -49,8 +50,9 @@ type Config struct {
 
 // Router handles a stack's messages. It is safe for concurrent use.
 type Router struct {
-	cfg    Config
-	engine *engine.Engine
+	cfg      Config
+	engine   *engine.Engine
+	triggers *trigger.Handler
 	// routes has the handlers of each of the stack's queues, by type of event.
 	routes map[string][]route
 }
@@ -76,7 +78,12 @@ func New(cfg Config) *Router {
 		Outside: outside.New(cfg.HTTP), Env: cfg.Env, Pace: run.Pace{Visibility: cfg.Visibility},
 		Log: cfg.Log, Metrics: cfg.Metrics, OnProvider: cfg.OnProvider,
 	})
-	r := &Router{cfg: cfg, engine: e}
+	triggers := trigger.New(trigger.Config{
+		Stack: cfg.Stack, Table: cfg.Table, Store: e.Store, Sender: cfg.Sender,
+		HTTP: cfg.HTTP, Secrets: secrets, Env: cfg.Env, Pace: e.Pace, Log: cfg.Log,
+	})
+	finished := func(ctx context.Context, record engine.Record) error { return triggers.Finished(ctx, record.ID) }
+	r := &Router{cfg: cfg, engine: e, triggers: triggers}
 	r.routes = map[string][]route{
 		cfg.Stack.Commands(): {
 			{[]api.EventType{api.EventApply, api.EventDelete, api.EventRetry, api.EventCancel, api.EventAbandon}, e.Commands},
@@ -87,6 +94,9 @@ func New(cfg Config) *Router {
 		cfg.Stack.Work(): {
 			{[]api.EventType{engine.EventLook}, e.Looks},
 			{[]api.EventType{engine.EventBury}, r.oneByOne(e.Bury)},
+			{[]api.EventType{engine.EventFinish}, r.oneByOne(withData(finished))},
+			{[]api.EventType{trigger.EventSchedule}, r.oneByOne(withData(triggers.Tick))},
+			{[]api.EventType{trigger.EventFire}, r.oneByOne(withData(triggers.Fire))},
 		},
 	}
 	return r
@@ -99,8 +109,21 @@ func (r *Router) oneByOne(handle func(context.Context, engine.Delivery) error) h
 	}
 }
 
+// withData adapts a function that needs only a delivery's data.
+func withData[T any](handle func(context.Context, T) error) func(context.Context, engine.Delivery) error {
+	return func(ctx context.Context, d engine.Delivery) error {
+		data, err := message.Data[T](d.Event)
+		if err != nil {
+			return &engine.Unreadable{Err: err}
+		}
+		return handle(ctx, data)
+	}
+}
+
 // Sweep has everything that is due looked at.
-func (r *Router) Sweep(ctx context.Context) error { return r.engine.Sweep(ctx) }
+func (r *Router) Sweep(ctx context.Context) error {
+	return errors.Join(r.engine.Sweep(ctx), r.triggers.Sweep(ctx))
+}
 
 // Handle handles a batch from one of the stack's queues. It returns, for each
 // message, nil if it is done with and an error if it must be delivered again.

@@ -24,6 +24,10 @@ func (p *Printer) Runs(runs []api.RunStatus) {
 
 // Registrations writes one Provider, Policy or Trigger a line.
 func (p *Printer) Registrations(all []api.Registration) {
+	if len(all) > 0 && all[0].Kind == api.KindTrigger {
+		p.triggers(all)
+		return
+	}
 	rows := make([][]string, len(all))
 	for i, r := range all {
 		rows[i] = []string{r.Name, strconv.FormatInt(r.Generation, 10), p.age(r.UpdatedAt) + " ago", gist(r.Document)}
@@ -51,6 +55,9 @@ func gist(doc api.Document) string {
 func (p *Printer) Registration(r api.Registration) {
 	p.linef("%s  %s\n", p.bold(Title(r.Kind, r.Name)),
 		p.faint(fmt.Sprintf("generation %d, updated %s (%s ago)", r.Generation, stamp(r.UpdatedAt), p.age(r.UpdatedAt))))
+	if r.TriggerStatus != nil {
+		p.triggerStatus(*r.TriggerStatus)
+	}
 	p.JSON(r.Document)
 }
 

@@ -1,0 +1,58 @@
+package view
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/cairn/cairn/shared/api"
+)
+
+// triggers writes one Trigger a line, with how its latest action went.
+func (p *Printer) triggers(all []api.Registration) {
+	rows := make([][]string, len(all))
+	for i, r := range all {
+		s := cmp.Or(r.TriggerStatus, &api.TriggerStatus{})
+		rows[i] = []string{
+			r.Name, gist(r.Document), moment(s.LastRun), moment(s.NextRun),
+			cmp.Or(some(s.Active), "-"), string(s.Condition(api.TriggerDispatched).Reason),
+		}
+	}
+	p.Table([]string{"NAME", "DETAIL", "LAST RUN", "NEXT RUN", "ACTIVE", "LATEST"}, rows)
+}
+
+func (p *Printer) triggerStatus(s api.TriggerStatus) {
+	p.linef("Last run: %s\nNext run: %s\nActive:   %s\n",
+		moment(s.LastRun), moment(s.NextRun), Safe(cmp.Or(strings.Join(s.Active, ", "), "-")))
+	rows := make([][]string, len(s.Conditions))
+	for i, c := range s.Conditions {
+		rows[i] = []string{string(c.Type), c.Status, moment(c.Since), string(c.Reason), c.Message}
+	}
+	p.Table([]string{"CONDITION", "STATUS", "SINCE", "REASON", "MESSAGE"}, rows)
+	if text := triggerHint(s); text != "" {
+		p.linef("%s %s", p.bold("Try:"), text)
+	}
+	p.linef("")
+}
+
+func triggerHint(s api.TriggerStatus) string {
+	if s.Condition(api.TriggerSuspended).Reason == api.ReasonSuspended {
+		return hints[api.ReasonSuspended]
+	}
+	// These two have other remedies for a trigger than for a resource.
+	switch reason := s.Condition(api.TriggerDispatched).Reason; reason {
+	case api.ReasonDispatchRefused:
+		return "check that its queue or webhook exists and lets Cairn in"
+	case api.ReasonRetrying:
+		return "nothing, if its receiver is coming back: it is tried for three days"
+	default:
+		return hints[reason]
+	}
+}
+
+func moment(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return stamp(t)
+}
