@@ -75,9 +75,11 @@ var opensLikeJSON = regexp.MustCompile(`^\s*[{\[]\s*["{]`)
 // readText prefers the JSON reader, because YAML refuses some valid JSON. Text
 // that opens with a brace may still be YAML's flow style.
 func readText(file string, text []byte) ([]*Raw, error) {
-	start := bytes.TrimLeft(text, " \t\r\n")
-	namedJSON := strings.EqualFold(path.Ext(file), ".json")
-	if !bytes.HasPrefix(start, []byte("{")) && !bytes.HasPrefix(start, []byte("[")) && !(namedJSON && bytes.HasPrefix(start, []byte("/"))) {
+	namedJSON, openers := strings.EqualFold(path.Ext(file), ".json"), "{["
+	if namedJSON {
+		openers += "/" // a comment, which the JSON reader knows how to explain
+	}
+	if start := bytes.TrimLeft(text, " \t\r\n"); len(start) == 0 || strings.IndexByte(openers, start[0]) < 0 {
 		return readYAML(text)
 	}
 	docs, jsonErr := readJSON(text)

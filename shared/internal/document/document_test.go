@@ -105,6 +105,9 @@ func TestWhatCouldBeMisreadIsNamed(t *testing.T) {
 		"inputs:\n\tv: 1\n":                                    "f:2:1: a tab is used for indentation",
 		"inputs:\n  a: 1\n\tv: 1\n":                            "a tab is used for indentation",
 		"inputs:\n  \u00a0v: 1\n":                              "indented with U+00A0",
+		"name:\u00a0a\nttl: 1h\n":                              "non-breaking space",
+		"inputs:\n  a:\n    b:\u00a0c\n":                       "f:3:5: inputs.a: a colon or a dash is followed by a non-breaking space",
+		"```yaml\nname: a\n```\n":                              "f:1:1: this is a Markdown code fence",
 		"name: a\nname: b\n":                                   `f:2:1: name: duplicate key "name"`,
 		"inputs: {1: a, '1': b}\n":                             `duplicate key "1"`,
 		"{\"name\": \"a\",\n \"name\": \"b\"}":                 `f:2:2: name: duplicate key "name"`,
@@ -124,7 +127,7 @@ func TestWhatCouldBeMisreadIsNamed(t *testing.T) {
 		"inputs: *nowhere\n":                                   "unknown anchor",
 		"name: a\ninputs: {v: caf\xe9}\n":                      "f:2:16: this is not valid UTF-8",
 		"\xff\xfea\x00\x00\xd8":                                "not valid UTF-16",
-		"\xff\xfe\x00\x00a\x00\x00\x00":                        "UTF-32",
+		"\xff\xfe\x00\x00a\x00\x00\x00":                        "f:1:1: the file is UTF-32",
 		"name: a\ninputs: {v: \x01}\n":                         "f:2:13: not valid YAML: control characters",
 		`{"inputs": {"v": "\ud83d"}}`:                          "half of a surrogate pair",
 		"{\"name\": \"a\",\n \"inputs\": {\"n\": 1 // one\n}}": "f:2:20: not valid JSON: JSON has no comments",
@@ -199,11 +202,12 @@ func nested(levels int) string {
 }
 
 func aliasBomb(leaf string, levels int) string {
-	text := "inputs:\n  a0: &a0 " + leaf + "\n"
+	var text strings.Builder
+	text.WriteString("inputs:\n  a0: &a0 " + leaf + "\n")
 	for i := range levels {
-		text += fmt.Sprintf("  a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
+		fmt.Fprintf(&text, "  a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
 	}
-	return text
+	return text.String()
 }
 
 func TestInputPastALimitIsRefusedCheaply(t *testing.T) {
@@ -222,6 +226,7 @@ func TestInputPastALimitIsRefusedCheaply(t *testing.T) {
 		"many values, flow":   {"a: [" + strings.Repeat("1,", 4<<20) + "]", "limit of 1000000 values"},
 		"many values, JSON":   {"[" + strings.Repeat("1,", 4<<20) + "1]", "limit of 1000000 values"},
 		"many values, nested": {strings.Repeat("- - - - - - - - [[[[[[[[]]]]]]]]\n", 400_000), "limit of 1000000 values"},
+		"many resources":      {"resources:\n" + strings.Repeat("  - {name: a, type: t}\n", 300_000), "limit of 10000"},
 		"many values, block":  {strings.Repeat("- 1\n", 2<<20), "limit of 1000000 values"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -230,7 +235,7 @@ func TestInputPastALimitIsRefusedCheaply(t *testing.T) {
 			_, problems := document.Read("f", []byte(c.text))
 			runtime.ReadMemStats(&after)
 			require.ErrorContains(t, problems.Err(), c.want)
-			assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(256<<20))
+			assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(200<<20))
 		})
 	}
 }
@@ -238,6 +243,7 @@ func TestInputPastALimitIsRefusedCheaply(t *testing.T) {
 func TestInputWithinTheLimitsIsRead(t *testing.T) {
 	for _, text := range []string{
 		nested(api.MaxDepth),
+		"resources:\n" + strings.Repeat("- dependsOn:\n  - a\n", api.MaxResources) + "sensitiveInputs:\n- b\n",
 		"# yaml\n" + nested(api.MaxDepth),
 		"inputs:\n  csv: |\n    " + strings.Repeat(",", 1<<20) + "\n",
 	} {

@@ -16,7 +16,7 @@ func toUTF8(data []byte) ([]byte, error) {
 	var err error
 	switch head := string(data[:min(len(data), 4)]) + "????"; {
 	case head[:2] == "\x00\x00" || head[2:4] == "\x00\x00":
-		err = errors.New("the file is UTF-32 or not text: save it as UTF-8")
+		err = placedError{position{1, 1}, errors.New("the file is UTF-32 or not text: save it as UTF-8")}
 	case head[:2] == "\xFF\xFE" || head[1] == 0:
 		data, err = fromUTF16(data, binary.LittleEndian)
 	case head[:2] == "\xFE\xFF" || head[0] == 0:

@@ -26,6 +26,9 @@ func readJSON(text []byte) ([]*Raw, error) {
 		if start == len(text) {
 			return docs, nil
 		}
+		if surveyJSON(text[start:]) > maxValues {
+			return docs, placedError{positionOf(text, start), errValues}
+		}
 		r := newJSONReader(text, start, &walk{})
 		data, err := r.value()
 		if err != nil {
@@ -45,7 +48,6 @@ type jsonReader struct {
 	decoder *json.Decoder
 	// base is where the document starts, and start where the last token did.
 	base, start int
-	values      int
 }
 
 func newJSONReader(text []byte, base int, w *walk) *jsonReader {
@@ -89,9 +91,6 @@ func (r *jsonReader) value() (any, error) {
 	token, err := r.token()
 	if err != nil {
 		return nil, err
-	}
-	if r.values++; r.values > maxValues {
-		return nil, errValues
 	}
 	r.here(r.position)
 	switch token := token.(type) {

@@ -4,69 +4,123 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"iter"
 
 	"go.yaml.in/yaml/v4"
 
 	"github.com/cairn/cairn/shared/api"
 )
 
-// survey refuses YAML that is plainly past a limit before the parser sees it,
-// as the parser builds a whole document, at some 200 bytes a node, before
-// anything can be counted. Its count of values is rough, and errs low.
-func survey(text []byte) error {
-	var size, values, number int
-	blockIndent := -1 // that of the line that opened a block scalar
+// surveyYAML refuses text that is plainly past a limit before the parser sees
+// it, as the parser builds a whole document, at hundreds of bytes a node, before
+// anything can be counted.
+func surveyYAML(text []byte) error {
+	var s survey
+	number := 0
 	for line := range bytes.Lines(text) {
 		if number++; bytes.HasPrefix(line, []byte("---")) {
-			size, values, blockIndent = 0, 0, -1
+			s = survey{}
 		}
-		if size += len(line); size > api.MaxDocumentBytes {
-			return placedError{position{number, 1}, errSize}
-		}
-		content := bytes.TrimSpace(line)
-		indent := len(line) - len(bytes.TrimLeft(line, " "))
-		if len(content) == 0 || content[0] == '#' || blockIndent >= 0 && indent > blockIndent {
-			continue
-		}
-		if values += valuesOn(content); values > maxValues+1 {
-			return placedError{position{number, 1}, errValues}
-		}
-		blockIndent = -1
-		if header := bytes.TrimRight(content, "+-123456789"); bytes.HasSuffix(header, []byte("|")) || bytes.HasSuffix(header, []byte(">")) {
-			blockIndent = indent
+		if err := s.line(line); err != nil {
+			return placedError{position{number, 1}, err}
 		}
 	}
 	return nil
 }
 
-// valuesOn counts the values that begin on a line, by the punctuation outside its quotes.
-func valuesOn(line []byte) int {
+// survey is a rough count of one YAML document.
+type survey struct {
+	bytes, values, resources int
+	// inBlock is set within a block scalar, whose opening line had blockIndent.
+	inBlock     bool
+	blockIndent int
+	// inResources is set within the list of resources, whose dashes have listIndent.
+	inResources bool
+	listIndent  int
+}
+
+func (s *survey) line(line []byte) error {
+	if s.bytes += len(line); s.bytes > api.MaxDocumentBytes {
+		return errSize
+	}
+	content := bytes.TrimSpace(line)
+	indent := len(line) - len(bytes.TrimLeft(line, " "))
+	if len(content) == 0 || content[0] == '#' || s.inBlock && indent > s.blockIndent {
+		return nil
+	}
+	header := bytes.TrimRight(content, "+-123456789")
+	s.inBlock, s.blockIndent = bytes.HasSuffix(header, []byte("|")) || bytes.HasSuffix(header, []byte(">")), indent
+
+	dashes := bytes.Count(content[:len(content)-len(bytes.TrimLeft(content, "- "))], []byte("- "))
+	switch {
+	case indent == 0 && content[0] != '-':
+		s.inResources = string(content) == "resources:"
+	case s.inResources && dashes > 0 && (s.resources == 0 || indent == s.listIndent):
+		s.resources, s.listIndent = s.resources+1, indent
+	}
 	// Past the limit of depth, the parser has the better message.
-	rest := bytes.TrimLeft(line, "- ")
-	n := max(1, min(bytes.Count(line[:len(line)-len(rest)], []byte("- ")), api.MaxDepth))
-	depth := 0
-	var quote byte
-	for i := 0; i < len(line)-1; i++ {
-		switch c := line[i]; {
-		case c == '\\' && quote == '"':
-			i++
-		case quote != 0:
-			if c == quote {
-				quote = 0
-			}
-		case c == '"' || c == '\'':
-			quote = c
-		case c == ',':
-			n++
-		case c == '[' || c == '{':
-			if depth++; depth <= api.MaxDepth && line[i+1] != c+2 { // c+2 closes c
-				n++
-			}
-		case c == ']' || c == '}':
-			depth--
+	s.values += max(1, min(dashes, api.MaxDepth))
+	for c := range openings(content) {
+		if c != closed {
+			s.values++
 		}
 	}
-	return n
+	switch {
+	case s.values > maxValues+1:
+		return errValues
+	case s.resources > api.MaxResources:
+		return fmt.Errorf("the resources are over the limit of %d", api.MaxResources)
+	}
+	return nil
+}
+
+// surveyJSON counts the values of the JSON list or object at the start of text,
+// so that too many are refused before any is built.
+func surveyJSON(text []byte) int {
+	values := 1
+	if text[0] != '{' && text[0] != '[' {
+		return values
+	}
+	for c := range openings(text) {
+		if c == closed {
+			break
+		}
+		values++
+	}
+	return values
+}
+
+// closed is what openings yields when an outermost bracket closes.
+const closed = 0
+
+// openings yields each comma and bracket, outside quotes, that a value follows.
+func openings(text []byte) iter.Seq[byte] {
+	return func(yield func(byte) bool) {
+		var quote byte
+		depth, more := 0, true
+		for i := 0; more && i < len(text)-1; i++ {
+			switch c := text[i]; {
+			case c == '\\' && quote == '"':
+				i++
+			case quote != 0:
+				if c == quote {
+					quote = 0
+				}
+			case c == '"' || c == '\'':
+				quote = c
+			case c == ',':
+				more = yield(c)
+			case c == '[' || c == '{':
+				if depth++; depth <= api.MaxDepth && text[i+1] != ']' && text[i+1] != '}' {
+					more = yield(c)
+				}
+			case c == ']' || c == '}':
+				if depth--; depth == 0 {
+					more = yield(closed)
+				}
+			}
+		}
+	}
 }
 
 // extent is how large a node is with its aliases expanded.

@@ -49,7 +49,7 @@ func printable(text string) string {
 const MaxProblems = 100
 
 // Problems is everything wrong with some documents. As an error it has one problem a line.
-type Problems []Problem
+type Problems []Problem //nolint:errname // it is a list first, and an error only when not empty
 
 func (ps Problems) Error() string {
 	lines := make([]string, len(ps))

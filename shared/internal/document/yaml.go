@@ -31,10 +31,10 @@ func readYAML(text []byte) ([]*Raw, error) {
 	return docs, err
 }
 
-// parseYAML returns the top node of each document up to the first error. They
+// parseYAML returns the top node of each document that has one, up to the first error. They
 // are within the limits, aliases included.
 func parseYAML(text []byte) ([]*yaml.Node, error) {
-	if err := survey(text); err != nil {
+	if err := surveyYAML(text); err != nil {
 		return nil, err
 	}
 	// The parser counts only some levels, so measure has the last word on depth.
@@ -59,6 +59,9 @@ func parseYAML(text []byte) ([]*yaml.Node, error) {
 			return roots, explainYAML(text, err)
 		}
 		for _, root := range doc.Content {
+			if unquoted(root) && root.Value == "" {
+				continue
+			}
 			if err := m.document(root); err != nil {
 				return roots, err
 			}
@@ -69,8 +72,10 @@ func parseYAML(text []byte) ([]*yaml.Node, error) {
 }
 
 var (
-	errTab      = errors.New("a tab is used for indentation: YAML allows only spaces")
-	errUnquoted = errors.New(`YAML takes part of this unquoted ${...} expression for its own syntax: put the whole value in quotes, as in "${a ? b : c}"`)
+	errTab        = errors.New("a tab is used for indentation: YAML allows only spaces")
+	errUnquoted   = errors.New(`YAML takes part of this unquoted ${...} expression for its own syntax: put the whole value in quotes, as in "${a ? b : c}"`)
+	errFalseSpace = errors.New("a colon or a dash is followed by a non-breaking space (U+00A0) where YAML needs a plain one")
+	falseSpace    = regexp.MustCompile(`^\s*(-|(- )?[\w.-]+:)\x{A0}`)
 	// unquotedExpression matches a line whose value has no opening quote before its ${.
 	unquotedExpression = regexp.MustCompile(`(^|[\[{,]|[:-]\s)[^"'#]*\$\{`)
 	quotedText         = regexp.MustCompile(`(^|[\s\[{,])("(\\.|[^"\\])*"|'[^']*')`)
@@ -94,6 +99,10 @@ func explainYAML(text []byte, err error) error {
 		return placedError{at, errDepth}
 	case strings.Contains(indent, "\t") || strings.Contains(load.Message, "tab character"):
 		return placedError{at, errTab}
+	case strings.HasPrefix(line, "```"):
+		return placedError{at, errors.New("this is a Markdown code fence, not YAML: remove the lines that start with ```")}
+	case falseSpace.MatchString(line) || falseSpace.MatchString(lineAt(text, at.line-1)):
+		return placedError{at, fmt.Errorf("%w, on this line or the one before", errFalseSpace)}
 	case unquotedExpression.MatchString(quotedText.ReplaceAllString(line, "$1")):
 		return placedError{at, fmt.Errorf("%w (%.200s)", errUnquoted, load.Message)}
 	case load.ContextMsg != "" && load.ContextMark.Line > 0 && load.ContextMark.Line != at.line:
@@ -162,13 +171,15 @@ func (r yamlReader) value(n *yaml.Node) any {
 }
 
 func unknownTag(n *yaml.Node) error {
-	return fmt.Errorf("the YAML tag %.40s means nothing here: quote a value that starts with !", n.Tag)
+	return fmt.Errorf("the YAML tag %.40s means nothing here: if the ! is text, quote the value", n.Tag)
 }
 
 func (r yamlReader) scalar(n *yaml.Node) (any, error) {
 	switch {
 	case unquoted(n) && n.LineComment != "" && expr.Unclosed(n.Value):
 		return n.Value, errUnquoted
+	case unquoted(n) && strings.Contains(n.Value, "\u00a0") && falseSpace.MatchString(n.Value):
+		return n.Value, errFalseSpace
 	case unquoted(n):
 		return r.resolve(n.Value)
 	case n.Style&yaml.TaggedStyle == 0 || n.Tag == "!!str":

@@ -51,7 +51,10 @@ func toCEL(v any) ref.Val { return types.DefaultTypeAdapter.NativeToValue(plain(
 func elements(v ref.Val) iter.Seq[ref.Val] {
 	return func(yield func(ref.Val) bool) {
 		if iterable, ok := v.(traits.Iterable); ok {
-			for it := iterable.Iterator(); it.HasNext() == types.True && yield(it.Next()); {
+			for it := iterable.Iterator(); it.HasNext() == types.True; {
+				if !yield(it.Next()) {
+					return
+				}
 			}
 		}
 	}

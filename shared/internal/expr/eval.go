@@ -57,14 +57,16 @@ func (r *renderer) eval(source string) (outcome, error) {
 func (r *renderer) noteReads(p *program) []Path {
 	var all []Path
 	for _, reference := range p.refs {
-		name := reference.String()
-		isResource := r.scope.isResource(reference)
-		spots, seen := r.read[readKey{name, isResource}]
+		key := readKey{reference: reference.String(), resource: r.scope.isResource(reference)}
+		if use := reference.elements; use.looped || use.indexed {
+			key.narrowed = reference
+		}
+		spots, seen := r.read[key]
 		if !seen {
 			spots = r.noteSecrets(reference)
-			r.read[readKey{name, isResource}] = spots
-			if isResource {
-				r.result.Consumed = append(r.result.Consumed, name)
+			r.read[key] = spots
+			if key.resource {
+				r.result.Consumed = append(r.result.Consumed, key.reference)
 			}
 		}
 		if len(all) == 0 {
@@ -74,9 +76,11 @@ func (r *renderer) noteReads(p *program) []Path {
 	return all
 }
 
+// readKey is equal for references that read the same.
 type readKey struct {
 	reference string
 	resource  bool
+	narrowed  *Reference
 }
 
 func (r *renderer) noteSecrets(reference *Reference) []Path {
@@ -90,7 +94,7 @@ func (r *renderer) noteSecrets(reference *Reference) []Path {
 	for _, spot := range spots {
 		secret, found := spot.Lookup(data)
 		// A provider may name sensitive outputs that this resource does not have.
-		if found || v.unknownAt(reference.Path) {
+		if (found || v.unknownAt(reference.Path)) && reference.elements.reaches(spot, data) {
 			present = append(present, spot)
 			r.result.Secrets = appendScalars(r.result.Secrets, secret, true)
 		}

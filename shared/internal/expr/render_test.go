@@ -161,19 +161,22 @@ func TestSecretsAreTracked(t *testing.T) {
 		secrets []string
 		paths   []expr.Path
 	}{
-		`${db.host}`:                    {},
-		`${shards[0].host}`:             {},
-		`${inputs.login.user}`:          {},
-		`${db.password}`:                {[]string{"canary-pw"}, []expr.Path{{"a"}}},
-		`u:${db.password}`:              {[]string{"canary-pw", "u:canary-pw"}, []expr.Path{{"a"}}},
-		`${db.password.upperAscii()}`:   {[]string{"CANARY-PW", "canary-pw"}, []expr.Path{{"a"}}},
-		`${db['pass' + 'word']}`:        {[]string{"canary-pw"}, []expr.Path{{"a"}}},
-		`${db}`:                         {[]string{"canary-pw"}, []expr.Path{{"a", "password"}}},
-		`${inputs.login}`:               {[]string{"canary-pin"}, []expr.Path{{"a", "pin"}}},
-		`${shards}`:                     {[]string{"canary-0", "canary-1"}, []expr.Path{{"a", "0", "password"}, {"a", "1", "password"}}},
-		`${shards.map(s, s.password)}`:  {[]string{"canary-0", "canary-1"}, []expr.Path{{"a"}}},
-		`${size(inputs.login.pin) > 3}`: {[]string{"canary-pin"}, []expr.Path{{"a"}}},
-		`${db.password + later.suffix}`: {[]string{"canary-pw"}, []expr.Path{{"a"}}},
+		`${db.host}`:                       {},
+		`${shards[0].host}`:                {},
+		`${shards.map(s, s.host)}`:         {},
+		`${shards[inputs.port - 80].host}`: {},
+		`${inputs.login.map(k, k)}`:        {},
+		`${inputs.login.user}`:             {},
+		`${db.password}`:                   {[]string{"canary-pw"}, []expr.Path{{"a"}}},
+		`u:${db.password}`:                 {[]string{"canary-pw", "u:canary-pw"}, []expr.Path{{"a"}}},
+		`${db.password.upperAscii()}`:      {[]string{"CANARY-PW", "canary-pw"}, []expr.Path{{"a"}}},
+		`${db['pass' + 'word']}`:           {[]string{"canary-pw"}, []expr.Path{{"a"}}},
+		`${db}`:                            {[]string{"canary-pw"}, []expr.Path{{"a", "password"}}},
+		`${inputs.login}`:                  {[]string{"canary-pin"}, []expr.Path{{"a", "pin"}}},
+		`${shards}`:                        {[]string{"canary-0", "canary-1"}, []expr.Path{{"a", "0", "password"}, {"a", "1", "password"}}},
+		`${shards.map(s, s.password)}`:     {[]string{"canary-0", "canary-1"}, []expr.Path{{"a"}}},
+		`${size(inputs.login.pin) > 3}`:    {[]string{"canary-pin"}, []expr.Path{{"a"}}},
+		`${db.password + later.suffix}`:    {[]string{"canary-pw"}, []expr.Path{{"a"}}},
 	} {
 		t.Run(template, func(t *testing.T) {
 			result, err := expr.Render("spec", api.Object{"a": template}, scope(t))
@@ -181,6 +184,28 @@ func TestSecretsAreTracked(t *testing.T) {
 			assert.Equal(t, want.secrets, result.Secrets)
 			assert.Equal(t, want.paths, result.SecretPaths)
 		})
+	}
+}
+
+func TestNoWayThroughACollectionLosesASecret(t *testing.T) {
+	for _, template := range []string{
+		`${shards.map(s, s)}`,
+		`${shards.map(s, [s.host, s][1].password)}`,
+		`${shards.map(s, s['pass' + 'word'])}`,
+		`${shards.map(s, s.map(k, s[k]))}`,
+		`${shards.map(s, s.host + json.encode(s))}`,
+		`${shards.filter(s, s.host != '')}`,
+		`${shards.sortBy(s, s.host)}`,
+		`${shards[0 + 0]}`,
+		`${shards[0 + 0].host}${shards[0 + 0].password}`,
+		`${shards[?0 + 0].optMap(s, s.password)}`,
+		`${(true ? shards[0 + 0] : {}).password}`,
+		`${inputs.login.map(k, inputs.login[k])}`,
+		`${inputs['log' + 'in'].pin}`,
+	} {
+		result, err := expr.Render("spec", template, scope(t))
+		require.NoError(t, err, template)
+		assert.Equal(t, []expr.Path{{}}, result.SecretPaths, template)
 	}
 }
 

@@ -30,6 +30,8 @@ type origin struct {
 	refs []*Reference
 	// exact says that the value is refs[0] itself, and optional that it was reached through .?
 	exact, optional bool
+	// elementOf is the reference of which the value is just one element.
+	elementOf *Reference
 }
 
 // maxOrigins is more than any scope has variables, so an origin that is cut
@@ -134,6 +136,9 @@ var errDynamicResource = errors.New(`resources takes a constant name, as in reso
 func (w *rewriter) ident(e ast.Expr) (ast.Expr, origin) {
 	for _, l := range slices.Backward(w.locals) {
 		if l.name == e.AsIdent() {
+			if l.from.elementOf != nil {
+				l.from.elementOf.elements.uses++
+			}
 			return e, l.from
 		}
 	}
@@ -169,8 +174,15 @@ func (w *rewriter) access(operand, key ast.Expr, mode accessMode) (ast.Expr, ori
 	}
 	key, _ = w.rewrite(key)
 	at := site{mode: mode, from: from, constant: constant}
-	if from.exact && constant {
+	collection := from.elementOf
+	switch from.elementOf = nil; {
+	case from.exact && constant:
 		from.refs[0].Path = append(from.refs[0].Path, step)
+	case from.exact:
+		from.elementOf = from.refs[0]
+		from.elementOf.elements = elementUse{indexed: true, uses: 1}
+	case collection != nil && constant:
+		collection.elements.fields = append(collection.elements.fields, step)
 	}
 	from.exact = from.exact && constant && mode != presence
 	from.optional = from.optional || mode == optional
@@ -244,8 +256,13 @@ func (w *rewriter) comprehension(e ast.Expr) (ast.Expr, origin) {
 	over, overFrom := w.rewrite(loop.IterRange())
 	start, startFrom := w.rewrite(loop.AccuInit())
 	outer, literals := len(w.locals), w.literals
+	element := derived(overFrom)
+	if overFrom.exact {
+		element.elementOf = overFrom.refs[0]
+		element.elementOf.elements.looped = true
+	}
 
-	w.locals = append(w.locals, local{loop.AccuVar(), derived(startFrom)}, local{loop.IterVar(), derived(overFrom)})
+	w.locals = append(w.locals, local{loop.AccuVar(), derived(startFrom)}, local{loop.IterVar(), element})
 	body, origins := w.rewriteAll([]ast.Expr{loop.LoopCondition(), loop.LoopStep()})
 	// Literals are free in CEL, but a loop can repeat any number of them.
 	turn := w.NewLiteral(w.id(), types.Int(1+(w.literals-literals)/2))

@@ -46,6 +46,30 @@ type Reference struct {
 	Resource bool
 	// Field is where in the template the expression stands.
 	Field string
+
+	elements elementUse
+}
+
+// elementUse is how an expression uses the elements of a collection that it
+// loops over or indexes with a computed key. It keeps dbs.map(d, d.host) and
+// dbs[key].host from being secret on account of a password beside the host.
+type elementUse struct {
+	looped, indexed bool
+	// uses counts the places where an element is named, and fields holds the
+	// field that is taken from it at each place where just one is.
+	uses   int
+	fields []string
+}
+
+// reaches reports whether a spot in the collection can find its way into the result.
+func (u elementUse) reaches(spot Path, collection any) bool {
+	if len(spot) == 0 || !u.looped && !u.indexed {
+		return true
+	}
+	if _, isMap := plain(collection).(map[string]any); isMap && u.looped {
+		return false // the loop sees only keys
+	}
+	return len(spot) == 1 || u.uses > len(u.fields) || slices.Contains(u.fields, spot[1])
 }
 
 // String gives the reference as a path, such as db.host.

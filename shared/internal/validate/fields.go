@@ -28,8 +28,8 @@ var (
 		"at most 63 letters, digits, hyphens and underscores, starting with a letter or an underscore",
 	}
 	typeName = syntax{
-		regexp.MustCompile(`^[\pL\pN_][\pL\pN_.:/@+-]*$`),
-		"letters, digits and . : / @ + - _, starting with a letter or a digit",
+		regexp.MustCompile(`^\w([\w.:/@+-]*\w)?$`),
+		"ASCII letters and digits, with any of . : / @ + - _ between them",
 	}
 )
 

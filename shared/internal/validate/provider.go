@@ -69,11 +69,11 @@ func checkTypes(problems *document.Problems, types []string) {
 	seen := map[string]bool{}
 	for i, name := range types {
 		field := element("types", i)
-		typeName.check(problems, field, name)
+		checkType(problems, field, name)
 		switch {
 		case builtIn(name):
 			problems.Addf(field, "%s is built in: no provider serves it", name)
-		case name == api.TypeKubernetes || name == api.TypeKubernetesRead || name == api.TypeATProto:
+		case slices.Contains(ownTypes, name):
 			driver, _, _ := strings.Cut(name, ".")
 			problems.Addf(field, "%s is served only by a provider with `driver: %s`", name, driver)
 		case seen[name]:

@@ -2,6 +2,8 @@ package validate
 
 import (
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/document"
@@ -41,7 +43,7 @@ func checkRun(run *api.Run) document.Problems {
 
 func checkResource(problems *document.Problems, at string, r *api.Resource) {
 	resourceName.check(problems, at+"name", r.Name)
-	typeName.check(problems, at+"type", r.Type)
+	checkType(problems, at+"type", r.Type)
 	if r.RenamedFrom != "" {
 		resourceName.check(problems, at+"renamedFrom", r.RenamedFrom)
 	}
@@ -60,6 +62,17 @@ func checkResource(problems *document.Problems, at string, r *api.Resource) {
 	}
 	checkOneOf(problems, at+"deletionPolicy", r.DeletionPolicy, api.Delete, api.Retain, api.Protect)
 	checkOutputNames(problems, at+"sensitive", r.Sensitive.Names)
+}
+
+var ownTypes = []string{api.TypeValue, api.TypeRunRead, api.TypeKubernetes, api.TypeKubernetesRead, api.TypeATProto}
+
+// checkType also refuses one of Cairn's own types in another letter case, which
+// would wait for a provider that never comes.
+func checkType(problems *document.Problems, field, name string) {
+	typeName.check(problems, field, name)
+	if lower := strings.ToLower(name); lower != name && slices.Contains(ownTypes, lower) {
+		problems.Addf(field, "unknown type %q (did you mean %q?)", name, lower)
+	}
 }
 
 // builtIn reports whether Cairn serves a type with no provider at all.

@@ -44,7 +44,7 @@ a.yaml:5:5: resources[0].type: want a string, got a number: put it in quotes
 a.yaml:7:12: resources[0].spec.zip: as a number this would lose its leading zeros: quote it to keep it as a string, or drop the zeros; an octal number is written 0o644
 a.yaml:11:21: resources[1].dependsOn[1]: unknown resource "cahce" (did you mean "cache"?)
 a.yaml:12:5: resources[1].timout: unknown field "timout" (did you mean "timeout"?)
-a.yaml:13:5: resources[2].type: it is required: give letters, digits and . : / @ + - _, starting with a letter or a digit
+a.yaml:13:5: resources[2].type: it is required: give ASCII letters and digits, with any of . : / @ + - _ between them
 b.yaml:2:21: allow: ${team.x}: unknown name "team" (in scope: inputs, run); for a literal ${ write $${
 c.yaml:2:1: name: duplicate Provider "p": b.yaml declares it too
 c.yaml:6:1: a tab is used for indentation: YAML allows only spaces`)
@@ -67,6 +67,9 @@ func TestRunAndProviderFields(t *testing.T) {
 		"name: r, resources: [{name: a, type: t, retries: -1}]":            "want 0 or more",
 		"name: r, resources: [{name: a, type: t, renamedFrom: 'b[0]'}]":    "resources[0].renamedFrom",
 		"name: r, resources: [{name: a, type: t, deletionPolicy: retain}]": `did you mean "Retain"`,
+		"name: r, resources: [{name: a, type: Value}]":                     `did you mean "value"`,
+		"name: r, resources: [{name: a, type: value.}]":                    "is not valid",
+		"name: r, resources: [{name: a, type: 'AWS::S3::Bucket'}]":         "",
 		"name: r, rollout: certified, cut: manual":                         "",
 
 		"kind: Provider, name: p":                                                "needs the types",
