@@ -27,6 +27,10 @@ func TestOnTheReferenceServer(t *testing.T) {
 		accounts++
 		t.Run(name, func(t *testing.T) { scenario(newRig(t, reference(t, pds, fmt.Sprint("writer", accounts)))) })
 	}
+	for name, story := range stories {
+		accounts++
+		t.Run(name, func(t *testing.T) { story(newStack(t, reference(t, pds, fmt.Sprint("writer", accounts)))) })
+	}
 }
 
 func reference(t *testing.T, pds *servertest.PDS, name string) server {
