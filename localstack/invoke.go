@@ -83,16 +83,19 @@ func (r *runner) config(function Function, configure func(Function, *aws.Config)
 func (r *runner) feed(function Function, queue string, handle handler) {
 	mapping := platform.Mapping{
 		AWS: r.config(function, r.opts.ConfigurePolling), Queue: queue, Visibility: r.opts.Visibility, Log: r.opts.Log,
-		Handle: func(event events.SQSEvent) (events.SQSEventResponse, error) { return r.invoke(function, handle, event) },
+		Handle: func(event events.SQSEvent) (response events.SQSEventResponse, err error) {
+			err = r.invoke(function, len(event.Records), func(ctx context.Context) (failed int, err error) {
+				response, err = handle(ctx, event)
+				return len(response.BatchItemFailures), err
+			})
+			return response, err
+		},
 	}
 	r.running.Go(func() { mapping.Run(r.draining) })
 }
 
 // schedule calls sweep at intervals until the runner stops. Sweeps do not overlap.
 func (r *runner) schedule(every time.Duration, sweep func(context.Context) error) {
-	handle := func(ctx context.Context, _ events.SQSEvent) (events.SQSEventResponse, error) {
-		return events.SQSEventResponse{}, sweep(ctx)
-	}
 	r.running.Go(func() {
 		ticker := time.NewTicker(every)
 		defer ticker.Stop()
@@ -105,23 +108,25 @@ func (r *runner) schedule(every time.Duration, sweep func(context.Context) error
 			if r.draining.Err() != nil {
 				return
 			}
+			err := r.invoke(Sweeper, 0, func(ctx context.Context) (int, error) { return 0, sweep(ctx) })
 			// A sweep that Close interrupts has not failed.
-			if _, err := r.invoke(Sweeper, handle, events.SQSEvent{}); err != nil && r.expired.Err() == nil {
+			if err != nil && r.expired.Err() == nil {
 				r.opts.Log.Error("a sweep failed", "cause", err.Error())
 			}
 		}
 	})
 }
 
-func (r *runner) invoke(function Function, handle handler, event events.SQSEvent) (response events.SQSEventResponse, err error) {
+// invoke calls run within the function's timeout, turns a panic into an error, and tells the observer.
+func (r *runner) invoke(function Function, messages int, run func(context.Context) (failed int, err error)) (err error) {
 	ctx, cancel := context.WithTimeout(r.expired, handlerTimeout(r.opts.Visibility))
 	defer cancel()
-	call := Invocation{Function: function, Messages: len(event.Records), Start: time.Now()}
+	call := Invocation{Function: function, Messages: messages, Start: time.Now()}
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("the %s function panicked: %v\n%s", function, p, debug.Stack())
 		}
-		call.Duration, call.Err, call.Failed = time.Since(call.Start), err, len(response.BatchItemFailures)
+		call.Duration, call.Err = time.Since(call.Start), err
 		if err != nil {
 			call.Failed = call.Messages
 		}
@@ -129,7 +134,8 @@ func (r *runner) invoke(function Function, handle handler, event events.SQSEvent
 			r.opts.Observe(call)
 		}
 	}()
-	return handle(ctx, event)
+	call.Failed, err = run(ctx)
+	return err
 }
 
 func (r *runner) stop() {

@@ -7,7 +7,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -39,8 +38,7 @@ func observed(t *testing.T, visibility time.Duration) (*runner, *[]Invocation) {
 
 func TestAPanicFailsTheWholeBatch(t *testing.T) {
 	r, calls := observed(t, time.Minute)
-	_, err := r.invoke(Worker, func(context.Context, events.SQSEvent) (events.SQSEventResponse, error) { panic("boom") },
-		events.SQSEvent{Records: make([]events.SQSMessage, 3)})
+	err := r.invoke(Worker, 3, func(context.Context) (int, error) { panic("boom") })
 	r.stop()
 	require.ErrorContains(t, err, "the worker function panicked: boom")
 	require.Len(t, *calls, 1)
