@@ -463,6 +463,8 @@ Resources:
             Effect: Allow
             Action: [dynamodb:PutItem]
             Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike: {"dynamodb:LeadingKeys": ["staged#*"]}
           - Sid: Send
             Effect: Allow
             Action: [sqs:GetQueueUrl, sqs:SendMessage]

@@ -57,11 +57,12 @@ func (t *Template) Statements(tb testing.TB, id string) Statements {
 // Allows reports whether a statement names the action and the resource. It does not judge conditions.
 func (s Statements) Allows(action, arn string) bool {
 	return slices.ContainsFunc(s, func(statement Statement) bool {
-		return statement.Action.match(action) && statement.Resource.match(arn)
+		return statement.Action.Match(action) && statement.Resource.Match(arn)
 	})
 }
 
-func (s Strings) match(text string) bool {
+// Match reports whether any of the patterns, in which * is a wildcard, covers text.
+func (s Strings) Match(text string) bool {
 	return slices.ContainsFunc(s, func(pattern string) bool {
 		return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").MatchString(text)
 	})

@@ -1,11 +1,16 @@
 package templatetest_test
 
 import (
+	"context"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/ambient"
+	"github.com/cairn/cairn/shared/internal/store"
 	"github.com/cairn/cairn/shared/internal/table"
 	"github.com/cairn/cairn/shared/internal/templatetest"
 )
@@ -71,6 +76,34 @@ func TestOperatorSendsCommandsAndRedrives(t *testing.T) {
 		assert.False(t, policy.Allows("sqs:ReceiveMessage", queueARN(name)), name)
 	}
 	assert.False(t, policy.Allows("dynamodb:DeleteItem", tableARN))
+}
+
+// keySpy is a table that only notes the partitions written.
+type keySpy struct {
+	table.Table
+	written []string
+}
+
+func (s *keySpy) Commit(_ context.Context, writes ...table.Write) error {
+	for _, write := range writes {
+		s.written = append(s.written, write.Item.PK)
+	}
+	return nil
+}
+
+func TestOperatorWritesOnlyStagedDocuments(t *testing.T) {
+	spy := &keySpy{}
+	_, err := store.New(spy, ambient.Real()).Stage(t.Context(), []byte("{}"))
+	require.NoError(t, err)
+	require.Len(t, spy.written, 1)
+
+	writing := slices.DeleteFunc(load(t, nil).Statements(t, "OperatorPolicy"), func(s templatetest.Statement) bool {
+		return !s.Action.Match("dynamodb:PutItem")
+	})
+	require.Len(t, writing, 1)
+	keys := writing[0].Condition["ForAllValues:StringLike"]["dynamodb:LeadingKeys"]
+	assert.True(t, keys.Match(spy.written[0]), spy.written[0])
+	assert.False(t, keys.Match("any other key"))
 }
 
 func TestProviderReadsItsOwnQueueAndSendsOnlyCallbacks(t *testing.T) {
