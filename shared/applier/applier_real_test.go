@@ -87,7 +87,10 @@ func protectedIsNotRemade(r *rig) {
 	r.delete(r, configMaps, "protected")
 	assert.Equal(r, api.ReasonProtected, r.until(request, failed).Reason)
 	assert.Nil(r, r.get(r, configMaps, "protected"))
-	r.apply("a", configMap("protected", "1"), protect)
+	assert.False(r, r.until(request, failed).Retryable)
+	request.DeletionPolicy = api.Delete
+	assert.True(r, r.until(request, failed).Retryable, "the protection has been lifted")
+	r.apply("a", configMap("protected", "1"))
 }
 
 func foreignIsLeftAlone(r *rig) {
@@ -111,27 +114,21 @@ func foreignIsLeftAlone(r *rig) {
 	assert.Nil(r, r.get(r, configMaps, "foreign"))
 }
 
-// holdFirst holds the first request of a method until release is called, as if the process were paused there.
-func holdFirst(tb testing.TB, a *agent, method string) (held <-chan struct{}, release func()) {
-	arrived, gate := make(chan struct{}), make(chan struct{})
-	var once sync.Once
+// holdRequests holds an applier's requests of one method at a gate, as if the process were paused there.
+func holdRequests(tb testing.TB, a *agent, method string) (held <-chan struct{}, release func()) {
+	g := newGate(tb)
 	a.set(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if req.Method == method {
-			once.Do(func() {
-				close(arrived)
-				<-gate
-			})
+			g.hold()
 		}
 		return next.RoundTrip(req)
 	})
-	release = sync.OnceFunc(func() { close(gate) })
-	tb.Cleanup(release)
-	return arrived, release
+	return g.reached, g.open
 }
 
 func appearingIsLeftAlone(r *rig) {
 	a := r.start()
-	held, release := holdFirst(r, a, http.MethodPatch)
+	held, release := holdRequests(r, a, http.MethodPatch)
 	request := r.send("a", driver.Apply, configMap("appears", "ours"))
 	<-held
 	r.put(r, configMap("appears", "theirs"))
@@ -140,7 +137,7 @@ func appearingIsLeftAlone(r *rig) {
 	assert.Equal(r, "theirs", r.value(r, "appears"))
 
 	r.apply("b", configMap("swapped", "ours"))
-	held, release = holdFirst(r, a, http.MethodDelete)
+	held, release = holdRequests(r, a, http.MethodDelete)
 	del := r.send("b", driver.Delete, nil)
 	<-held
 	r.delete(r, configMaps, "swapped")
@@ -371,7 +368,7 @@ func standbyTakesOver(r *rig) {
 // has a successor see the resource through its deletion. The create is let go by the caller.
 func pauseBeforeCreating(r *rig, name string) (paused, successor *agent, create, thaw func()) {
 	paused = r.start(shortLease)
-	held, create := holdFirst(r, paused, http.MethodPatch)
+	held, create := holdRequests(r, paused, http.MethodPatch)
 	request := r.send("a", driver.Apply, configMap(name, "1"))
 	<-held
 	paused.frozen.Lock()
@@ -395,7 +392,7 @@ func pausedUndoes(r *rig) {
 
 func successorRemovesGhost(r *rig) {
 	_, successor, create, _ := pauseBeforeCreating(r, "ghost")
-	held, release := holdFirst(r, successor, http.MethodDelete)
+	held, release := holdRequests(r, successor, http.MethodDelete)
 	create()
 	<-held
 	assert.Equal(r, "1", r.value(r, "ghost"))

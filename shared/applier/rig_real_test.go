@@ -28,8 +28,6 @@ import (
 	"github.com/cairn/cairn/shared/internal/table/tabletest"
 )
 
-var east = api.Provider{Name: "east", Driver: api.DriverKubernetes}
-
 // rig is real appliers on a real cluster, with the table and the queues in
 // memory and the test playing the engine, so that it sees every call.
 type rig struct {

@@ -36,10 +36,10 @@ func unmet(c api.DesireCondition, verb string, t desire.Target) driver.Answer {
 }
 
 // applyAnswer also reports whether the answer's outputs are to come from the mirror.
-func applyAnswer(view desire.View, owner desire.Owner, s spec, memo []byte) (answer driver.Answer, mirrored bool) {
+func applyAnswer(view desire.View, owner desire.Owner, s spec, r driver.Request) (answer driver.Answer, mirrored bool) {
 	// The memo records that this operation has been ready.
 	readyMemo := strconv.AppendInt(nil, owner.Sequence, 10)
-	wasReady := bytes.Equal(memo, readyMemo)
+	wasReady := bytes.Equal(r.Memo, readyMemo)
 	switch {
 	case view.Stale:
 		return superseded, false
@@ -51,6 +51,8 @@ func applyAnswer(view desire.View, owner desire.Owner, s spec, memo []byte) (ans
 		return driver.Answer{Status: driver.Running}, false
 	default:
 		answer = objectAnswer(view, s.Target, wasReady, readyMemo)
+		// The applier goes by the policy that came with the manifest. If that has been lifted, a new attempt tells it.
+		answer.Retryable = answer.Reason == api.ReasonProtected && r.DeletionPolicy != api.Protect
 	}
 	return answer, answer.Status == driver.Running && answer.Outputs == nil
 }
@@ -94,7 +96,7 @@ func obstacle(view desire.View, t desire.Target) (driver.Answer, bool) {
 			answer.Status = driver.Pending
 		}
 		return answer, true
-	case read.Status == api.ConditionFalse && read.Reason != api.ReasonKubeAPIError, slot.Presence() != api.Present:
+	case read.Status == api.ConditionFalse, slot.Presence() != api.Present:
 		return unmet(read, "read", t), true
 	}
 	// The old object's finalizers may wait for this one's dependents to move

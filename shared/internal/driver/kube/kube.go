@@ -142,7 +142,7 @@ func apply(ctx context.Context, store *desire.Store, owner desire.Owner, r drive
 		}
 		changed = append(changed, view.Changed...)
 		view.Changed = changed
-		answer, mirrored := applyAnswer(view, owner, s, r.Memo)
+		answer, mirrored := applyAnswer(view, owner, s, r)
 		if mirrored {
 			answer.Outputs, err = store.Mirror(ctx, view.Current)
 			answer.Sensitive = sensitive(s, r.SecretFields, shadowed(view.Current, owner))
