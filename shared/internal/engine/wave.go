@@ -76,8 +76,9 @@ func (s *session) follow(ctx context.Context, v *visit, ahead bool) error {
 	r, f := s.seen[v.r.Key].Resource, s.frame()
 	wrote := v.r.Rev != v.found.Rev
 	// After any outcome the inputs are read again, since a handler that changed
-	// them meanwhile may have found nothing to do here.
-	reread := wrote && !f.Busy(r) && (s.head.Stage == run.Converge || !s.head.Settled(r))
+	// them meanwhile may have found nothing to do here. One that met a claim for an
+	// outside policy comes back by itself.
+	reread := wrote && v.sight.Opinions == nil && !f.Busy(r) && (s.head.Stage == run.Converge || !s.head.Settled(r))
 	if v.err == nil && (v.again || reread || ahead && !wrote) {
 		s.enqueue(r.Key)
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/expr"
@@ -82,6 +83,17 @@ func (c *Catalog) Provider(name string) *api.Provider {
 		return e.Document.Provider
 	}
 	return nil
+}
+
+// stamp changes whenever a Provider or a Policy does.
+func (c *Catalog) stamp() string {
+	var sum int64
+	for _, e := range c.Entries {
+		if e.Kind != api.KindTrigger {
+			sum += e.Generation + int64(e.Updated)
+		}
+	}
+	return strconv.FormatInt(sum, 10)
 }
 
 // With returns the catalog with e in it, and without marks too old to matter.

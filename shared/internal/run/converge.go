@@ -22,6 +22,7 @@ func (s *step) converge() {
 		s.r.Deadline, s.r.RetryAt = 0, 0
 		return
 	}
+	s.r.Answered = "" // it lasts only while each step comes to the same question
 	if s.lost() {
 		return
 	}
@@ -70,7 +71,7 @@ func (s *step) lost() bool {
 	default:
 		// Dependents keep what they were given. Without outputs there is nothing to give.
 		r.Settled, r.Skipped, r.Failure = true, r.Outputs.IsZero(), 0
-		r.setEdges(s.parents())
+		r.Edges.setWords(s.parents())
 	}
 	return true
 }
@@ -148,7 +149,7 @@ func (s *step) expand(scope graph.Scope) {
 	r.Spec.set(encode(s.sight.Expansion.succeed(Expansion{
 		Items: items, IsMap: isMap, Edges: s.parents(), Inputs: s.sight.Inputs.fingerprint(), Epoch: s.Head.Epoch,
 	})))
-	r.setEdges(s.parents())
+	r.Edges.setWords(s.parents())
 	// The instances that were seen are those of the previous expansion.
 	settled := len(items) == 0 || r.Acted && r.Spec.Sum() == previous && s.sight.InstancesSettled
 	r.MayExist, r.Progress = true, Progress{Pass: r.Pass, Acted: true, Settled: settled}
@@ -172,6 +173,7 @@ func (s *step) provision(scope graph.Scope) {
 		s.cannotRender(err)
 		return
 	}
+	rendered.Secrets = s.sight.Inputs.trace(rendered.Secrets)
 	same := rendering(s.node, rendered) == r.Rendering && s.node.Type != api.TypeRunRead
 	switch {
 	case same && r.Succeeded && (r.Acted || s.Head.Pass != s.Head.Asked):
@@ -199,11 +201,16 @@ func (s *step) judge(scope graph.Scope, rendered graph.Rendered) {
 	consulted := ""
 	if verdict.Outcome == policy.Approve && len(verdict.Outside) > 0 {
 		consulted = fingerprint(string(encode(verdict.Spec)), string(encode(verdict.Outside)))
+		r.Answered = fingerprint(consulted, rendering, s.Catalog.stamp())
 		switch {
 		case r.Succeeded && rendering == r.Rendering && consulted == r.Consulted && s.node.Type != api.TypeRunRead:
+			r.Answered = ""
 			s.keep(scope, rendered)
 			return
+		case r.Answered == s.before.Answered && s.answerStands():
+			return
 		case s.sight.Opinions == nil:
+			r.Answered = ""
 			s.ask(Question{Facts: facts, Verdict: verdict})
 			return
 		}
@@ -224,7 +231,7 @@ func (s *step) judge(scope graph.Scope, rendered graph.Rendered) {
 		if r.Rendering != rendering {
 			r.Attempts = 0
 		}
-		r.Rendering, r.Consulted, r.AskLease = rendering, consulted, 0
+		r.Rendering, r.Consulted, r.AskLease, r.Answered = rendering, consulted, 0, ""
 		r.Modified, r.Policies = verdict.Decision.Result == api.Modified, verdict.Decision.Policies
 		s.realise(scope, rendered, spec)
 	}
@@ -236,31 +243,6 @@ func (f *Frame) facts(n *graph.Node, name string, rendered graph.Rendered, place
 		Spec: rendered.Spec, SecretPaths: rendered.SecretPaths, UnknownPaths: rendered.UnknownPaths,
 		Pinned: rendered.Provider, Placed: placed,
 	}
-}
-
-// ask claims the resource for as long as the outside policies take to answer.
-func (s *step) ask(q Question) {
-	r := s.r
-	if r.AskLease > s.Now {
-		s.move.Action, s.move.Until = Defer, r.AskLease
-		return
-	}
-	if r.Deadline.Reached(s.Now) {
-		s.hold(Stands, api.ReasonPolicyUnavailable, "an outside policy has not answered")
-		return
-	}
-	r.Deadline = earliest(r.Deadline, s.Now.Add(r.timeout()))
-	r.Acted, r.Settled, r.Failure, r.RetryAt = false, false, 0, 0
-	r.AskLease = s.Now.Add(s.Pace.Lease())
-	s.to(api.Provisioning, "", "")
-	s.move.Action, s.move.Question = Ask, q
-}
-
-// Unasked releases the claim of a resource whose outside policy did not answer.
-func (f *Frame) Unasked(r Resource, cause error) Move {
-	s := f.start(r, causePolicy)
-	s.hold(Stands, api.ReasonPolicyUnavailable, cause.Error())
-	return s.finish()
 }
 
 // realise gives the thing an approved spec.
@@ -293,8 +275,9 @@ func (s *step) realise(scope graph.Scope, rendered graph.Rendered, spec []byte) 
 	r.setSecrets(secrets{Values: rendered.Secrets, Paths: rendered.SecretPaths})
 	r.Hidden = r.Hidden.with(s.node.Sensitive).with(s.Catalog.hidden(r))
 	// Until the apply has succeeded the thing may depend on the old and the new.
-	r.setEdges(append(r.edges(), s.parents()...))
+	r.Edges.setWords(append(r.Edges.words(), s.parents()...))
 	s.seal(driver.Apply)
+	r.Op.Outgrown.setWords(r.Edges.without(s.parents()))
 }
 
 // maxConsumed bounds the bytes that one history entry spends on consumed fields.
@@ -319,7 +302,7 @@ func (s *step) keep(scope graph.Scope, rendered graph.Rendered) {
 	r := s.r
 	held := secrets{Values: rendered.Secrets, Paths: rendered.SecretPaths}
 	r.setSecrets(held)
-	r.setEdges(s.parents())
+	r.Edges.setWords(s.parents())
 	if !r.Acted {
 		r.Hidden = r.DriverHidden
 	}

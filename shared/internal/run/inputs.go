@@ -2,6 +2,7 @@ package run
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/expr"
@@ -26,24 +27,43 @@ func (in Inputs) Blobs() []*Blob {
 	if in.check() != nil {
 		return nil
 	}
-	return in.outputs()
-}
-
-func (in Inputs) outputs() []*Blob {
 	var blobs []*Blob
-	for _, input := range in {
-		blobs = append(blobs, &input.Resource.Outputs)
-		for _, instance := range input.Instances {
-			blobs = append(blobs, &instance.Outputs)
-		}
+	for _, r := range in.resources() {
+		blobs = append(blobs, &r.Outputs, &r.Secrets)
 	}
 	return blobs
 }
 
+func (in Inputs) resources() []*Resource {
+	var all []*Resource
+	for _, input := range in {
+		all = append(append(all, input.Resource), input.Instances...)
+	}
+	return all
+}
+
+// trace adds to the secrets that were read those that they were made from, such
+// as the password in a URL.
+func (in Inputs) trace(read []string) []string {
+	if len(read) == 0 {
+		return nil
+	}
+	all := slices.Clone(read)
+	for _, r := range in.resources() {
+		for _, secret := range r.known() {
+			if slices.ContainsFunc(read, func(text string) bool { return reveals(text, []string{secret}) }) {
+				all = append(all, secret)
+			}
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
 func (in Inputs) check() error {
 	size := 0
-	for _, b := range in.outputs() {
-		size += b.Len()
+	for _, r := range in.resources() {
+		size += r.Outputs.Len()
 	}
 	if size > api.MaxInputBytes {
 		return fmt.Errorf("the outputs that it reads come to %d bytes, over the limit of %d MiB", size, api.MaxInputBytes>>20)
@@ -94,10 +114,8 @@ func gather(items []graph.Item, isMap bool, values []*expr.Value) expr.Value {
 // fingerprint changes when anything that the inputs offer does.
 func (in Inputs) fingerprint() string {
 	var parts []string
-	for _, input := range in {
-		for _, r := range append([]*Resource{input.Resource}, input.Instances...) {
-			parts = append(parts, r.Key, r.Outputs.Sum(), fmt.Sprint(r.Hidden, r.Skipped))
-		}
+	for _, r := range in.resources() {
+		parts = append(parts, r.Key, r.Outputs.Sum(), fmt.Sprint(r.Hidden, r.Skipped))
 	}
 	return fingerprint(parts...)
 }

@@ -79,7 +79,7 @@ func links(resources []*Resource) [][]int {
 	}
 	parents := make([][]int, len(resources))
 	for i, r := range resources {
-		for _, identity := range r.edges() {
+		for _, identity := range r.Edges.words() {
 			if p, ok := byIdentity[identity]; ok {
 				parents[i] = append(parents[i], p)
 			}

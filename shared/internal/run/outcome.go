@@ -149,6 +149,8 @@ func (s *step) running(a driver.Answer) {
 	r.Op.close()
 	r.MayExist, r.Succeeded, r.Unready, r.Ended = true, true, a.Unready, false
 	r.Lost, r.LostIn = "", 0
+	r.Edges.setWords(r.Edges.without(r.Op.Outgrown.words()))
+	r.Op.Outgrown = Blob{}
 	if !s.current() {
 		s.idle(a.Reason, a.Message)
 		return

@@ -143,6 +143,8 @@ type Op struct {
 	// Reported and Noted are when the latest outcome and progress note were sent.
 	Reported Time `cbor:"16,keyasint,omitempty"`
 	Noted    Time `cbor:"17,keyasint,omitempty"`
+	// Outgrown holds the edges that an apply's success drops.
+	Outgrown Blob `cbor:"18,keyasint,omitzero"`
 }
 
 // Progress is what one pass has established about a resource.
@@ -163,6 +165,8 @@ type Progress struct {
 	// AskLease is the lease of a claim that waits for an outside policy.
 	AskLease Time `cbor:"10,keyasint,omitempty"`
 	GiveUpAt Time `cbor:"11,keyasint,omitempty"`
+	// Answered fingerprints a question to the outside policies whose answer led to no apply.
+	Answered string `cbor:"12,keyasint,omitempty"`
 }
 
 // Failure says whether a resource has failed in its pass, and how much that means.
@@ -227,10 +231,19 @@ func (r *Resource) identity() string {
 	return LineKey(home, r.Line)
 }
 
-func (t *Thing) edges() []string { return strings.Fields(string(t.Edges.Data)) }
+func (b Blob) words() []string { return strings.Fields(string(b.Data)) }
 
-func (t *Thing) setEdges(identities []string) {
-	t.Edges.set([]byte(strings.Join(slices.Compact(slices.Sorted(slices.Values(identities))), " ")))
+func (b *Blob) setWords(words []string) {
+	b.set([]byte(strings.Join(slices.Compact(slices.Sorted(slices.Values(words))), " ")))
+}
+
+// without returns the words of b that are not among others.
+func (b Blob) without(others []string) []string {
+	others = slices.Sorted(slices.Values(others))
+	return slices.DeleteFunc(b.words(), func(word string) bool {
+		_, found := slices.BinarySearch(others, word)
+		return found
+	})
 }
 
 // become readies a slot that holds nothing for a thing of another type.
@@ -260,7 +273,7 @@ func (t *Thing) inFlight() bool {
 
 // Blobs returns every blob of the resource, for the store to move out or fill in.
 func (r *Resource) Blobs() []*Blob {
-	return []*Blob{&r.Spec, &r.Secrets, &r.Outputs, &r.Edges, &r.Memo, &r.Op.Outputs}
+	return []*Blob{&r.Spec, &r.Secrets, &r.Outputs, &r.Edges, &r.Memo, &r.Op.Outputs, &r.Op.Outgrown}
 }
 
 // In returns the resource as a handler of the head's epoch sees it.

@@ -150,7 +150,7 @@ func (s *step) news(r *Resource) news {
 	n := news{wake: s.Wake(r)}
 	if n.settled = s.Head.Settled(r); n.settled || s.Head.Expanded(r) {
 		n.skipped, n.holds, n.line = r.Skipped, r.Holds(), r.Line
-		n.content = r.Outputs.Sum() + fmt.Sprint(r.Hidden)
+		n.content = r.Outputs.Sum() + r.Edges.Sum() + fmt.Sprint(r.Hidden)
 		if r.IsEach() {
 			n.content += r.Spec.Sum()
 		}

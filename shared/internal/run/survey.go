@@ -138,7 +138,7 @@ func (s *Survey) detached(leftovers []*Resource) bool {
 		doomed[r.identity()] = true
 	}
 	return !slices.ContainsFunc(s.Resources, func(r *Resource) bool {
-		return s.wanted(r) && slices.ContainsFunc(r.edges(), func(identity string) bool { return doomed[identity] })
+		return s.wanted(r) && slices.ContainsFunc(r.Edges.words(), func(identity string) bool { return doomed[identity] })
 	})
 }
 
