@@ -14,6 +14,11 @@ import (
 	"github.com/cairn/cairn/localstack"
 )
 
+// embeddedRegion is no region of AWS's. In the older real ones, version 1 of the
+// AWS CLI sends SQS calls to AWS whatever AWS_ENDPOINT_URL says. The embedded
+// emulator takes any region, where others keep their data by region.
+const embeddedRegion = "local"
+
 func (a *app) devCommand() *cobra.Command {
 	var opts localstack.Options
 	cmd := &cobra.Command{
@@ -51,14 +56,18 @@ func (a *app) dev(ctx context.Context, opts localstack.Options) error {
 		return err
 	}
 
+	var names []string
 	variables := map[string]string{}
 	for _, entry := range stack.Env() {
 		name, value, _ := strings.Cut(entry, "=")
-		variables[name] = value
+		if opts.Endpoint == "" && strings.HasSuffix(name, "_REGION") {
+			value = embeddedRegion
+		}
+		names, variables[name] = append(names, name), value
 	}
-	show(a, variables, func(map[string]string) {
-		for _, entry := range stack.Env() {
-			a.out.Say("export %s", entry)
+	show(a, variables, func(variables map[string]string) {
+		for _, name := range names {
+			a.out.Say("export %s=%s", name, variables[name])
 		}
 		a.out.Say("ready: stack %s at %s; Ctrl-C stops it", stack.Name, stack.Endpoint)
 	})

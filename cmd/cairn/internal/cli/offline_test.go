@@ -55,7 +55,7 @@ func TestEveryCommandHasHelpWithAnExampleAndIsInTheManual(t *testing.T) {
 	for _, match := range commands {
 		if name := match[1]; name != "help" && name != "completion" {
 			assert.Contains(t, u.ok(name, "--help"), "Examples:\n  cairn ", name)
-			assert.True(t, strings.Contains(string(manual), "`"+name), "docs/cli.md lacks %s", name)
+			assert.Positive(t, strings.Count(string(manual), "`"+name), "docs/cli.md lacks %s", name)
 		}
 	}
 	assert.Contains(t, u.ok("completion", "bash"), "__start_cairn")
@@ -108,6 +108,7 @@ func TestDevPrintsItsVariablesAndServesUntilInterrupted(t *testing.T) {
 		exported[match[1]] = match[2]
 	}
 	assert.Equal(t, "true", exported["AWS_EC2_METADATA_DISABLED"])
+	assert.Equal(t, "local", exported["AWS_DEFAULT_REGION"], "in us-east-1, version 1 of the AWS CLI would call AWS")
 	endpoint := exported["AWS_ENDPOINT_URL"]
 	require.Contains(t, endpoint, "http://127.0.0.1:")
 	assert.Contains(t, u.fails(1, "dev", "--listen", strings.TrimPrefix(endpoint, "http://")), "choose another address")
