@@ -76,6 +76,3 @@ func New(cfg Config) (*Client, error) {
 		runs:     inspector,
 	}, nil
 }
-
-// Stack returns the name of the stack that the client drives.
-func (c *Client) Stack() api.Stack { return c.stack }

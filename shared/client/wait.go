@@ -67,9 +67,9 @@ func (c *Client) follow(ctx context.Context, outcomes []Outcome, opts Options) (
 			stopped = c.env.Sleep(ctx, min(max(now.Sub(start)/10, now.Sub(round), minPause), maxPause))
 		}
 	}
-	errs := make([]error, len(watches))
+	var errs []error
 	for i, w := range watches {
-		outcomes[i], errs[i] = w.Outcome, w.err
+		outcomes[i], errs = w.Outcome, append(errs, w.err)
 	}
 	return outcomes, joinDistinct(append(errs, stopped))
 }

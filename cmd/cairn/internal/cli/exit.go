@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -71,12 +72,6 @@ func blamesDocument(err error) bool {
 	if rejected, ok := errors.AsType[*client.RejectedError](err); ok && rejected.Receipt.Invalid {
 		return true
 	}
-	if several, ok := err.(interface{ Unwrap() []error }); ok {
-		for _, err := range several.Unwrap() {
-			if blamesDocument(err) {
-				return true
-			}
-		}
-	}
-	return false
+	several, ok := err.(interface{ Unwrap() []error })
+	return ok && slices.ContainsFunc(several.Unwrap(), blamesDocument)
 }

@@ -62,11 +62,11 @@ func TestSeveralRunsAndTheirFilters(t *testing.T) {
 		"": "abc", "-l team=shop": "ab", "--label team=shop,env=prod": "a", "--phase FAILED": "b",
 		"--phase READY,FAILED -l team=shop": "ab", "-l env=": "",
 	} {
-		var names string
+		var names strings.Builder
 		for _, run := range get[[]api.RunStatus](u, strings.Fields("list "+flags)...) {
-			names += run.Name
+			names.WriteString(run.Name)
 		}
-		assert.Equal(t, want, names, flags)
+		assert.Equal(t, want, names.String(), flags)
 	}
 	assert.Regexp(t, `(?s)x is FAILED since.*out of .*stock.*Try: .*cairn retry b`, u.ok("get", "b"))
 	assert.Contains(t, u.fails(1, "wait", "b"), "run b is FAILED")

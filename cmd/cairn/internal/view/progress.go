@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -121,7 +122,7 @@ func (g *Progress) log(e *entry) {
 	if !few {
 		g.sayOnce(e, "tally", tally(run.Resources))
 	}
-	g.sayOnce(e, "phase", joined(" ", state(g.printer, run.Phase), because(run.Reason, run.Message)))
+	g.sayOnce(e, "phase", joined(" ", state(g.printer, run.Phase), ownCause(run)))
 }
 
 func (g *Progress) sayOnce(e *entry, part, text string) {
@@ -129,6 +130,14 @@ func (g *Progress) sayOnce(e *entry, part, text string) {
 		e.said[part] = text
 		g.printer.linef("%s: %s", Title(e.Kind, e.Name), text)
 	}
+}
+
+// ownCause writes a run's reason, unless it only repeats what one of its resources says.
+func ownCause(run api.RunStatus) string {
+	if slices.ContainsFunc(run.Resources, func(r api.ResourceStatus) bool { return r.Reason == run.Reason }) {
+		return ""
+	}
+	return because(run.Reason, run.Message)
 }
 
 // done counts the resources that have got where the run is going.
