@@ -70,6 +70,21 @@ var hints = map[api.Reason]string{
 	api.ReasonSecretUnavailable: "store the secret as a SecureString; deliveries go on by themselves",
 	api.ReasonDeliveryGaveUp:    "mend the receiver; that event is not sent again",
 
+	api.ReasonWaitingForCertificates: "`cairn rollout status {run}` names them: check that they are running",
+	api.ReasonWaitingForCut:          "`cairn rollout cut {run}` to go ahead, or `cairn rollout abort {run}`",
+	api.ReasonRolloutAborted:         "`cairn rollout status {run}` has the cause; mend it and apply again",
+	api.ReasonRolloutDamaged:         "`cairn rollout audit {run}` says where; find out what changed the table, then apply again",
+	api.ReasonRefused:                "correct what the participant names, and apply again",
+	api.ReasonAbortRequested:         "apply again when the change is wanted",
+	api.ReasonLeaderChanged:          "the new leader applies again",
+	api.ReasonParticipantRestarted:   "apply again once it is steady",
+	api.ReasonParentChanged:          "apply again",
+	api.ReasonRunDeleted:             "",
+	api.ReasonProtocol:               "upgrade the participant or the stack, whichever is older",
+	api.ReasonConflict:               "compare it with `cairn rollout status {run}`",
+	api.ReasonFenced:                 "act as the present leader, or `cairn rollout takeover {run}`",
+	api.ReasonContended:              "do the same again: it is safe to repeat",
+
 	// These are good news.
 	api.ReasonApplied: "", api.ReasonDeleted: "", api.ReasonSynced: "",
 	api.ReasonCreated: "", api.ReasonRepaired: "", api.ReasonInSync: "",

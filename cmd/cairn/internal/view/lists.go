@@ -35,13 +35,17 @@ func (p *Printer) Registrations(all []api.Registration) {
 	p.Table([]string{"NAME", "GENERATION", "UPDATED", "DETAIL"}, rows)
 }
 
-// gist says in a few words what a Provider or a Policy does.
+// gist says in a few words what a registration does.
 func gist(doc api.Document) string {
 	switch {
 	case doc.Provider != nil:
 		return fmt.Sprintf("%s driver for %s", doc.Provider.EffectiveDriver(), some(doc.Provider.ServedTypes()))
 	case doc.Policy != nil:
 		return cmp.Or(doc.Policy.Endpoint, doc.Policy.Message, string(doc.Policy.Match))
+	case doc.Trigger != nil && doc.Trigger.Suspend:
+		return "suspended"
+	case doc.Trigger != nil:
+		return "on " + cmp.Or(joined(" ", doc.Trigger.On.Schedule, doc.Trigger.On.TimeZone), "a finished run")
 	default:
 		return ""
 	}
