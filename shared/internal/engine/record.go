@@ -46,6 +46,8 @@ func (s *session) record(ctx context.Context) error {
 	for _, positions := range byKey {
 		s.news[keys[positions[0]]] = true
 	}
+	s.vouching = !s.head.Fencing
+	defer func() { s.vouching = false }()
 	errs := s.Env.Try(len(byKey), func(g int) error {
 		positions := byKey[g]
 		slices.SortStableFunc(positions, func(a, b int) int { return cmp.Compare(tidings[a].sent, tidings[b].sent) })
@@ -152,8 +154,8 @@ func (s *session) update(ctx context.Context, r run.Resource, decide func(run.Re
 // commit stores a move of the resource that was found as before. It is safe in a write phase.
 func (s *session) commit(ctx context.Context, before *run.Resource, move *run.Move) error {
 	r := &move.Resource
-	if s.news[r.Key] {
-		r.Owed = before.Owed // the message at hand stands for the debt until it is paid
+	if s.vouching {
+		r.Owed = before.Owed
 	}
 	change := store.Change{RunID: s.head.ID, Resources: []*run.Resource{r}}
 	if move.Swapped != nil {

@@ -31,6 +31,10 @@ type session struct {
 	// that of the head, and wroteAt that of the last write.
 	readSince, headAt, wroteAt int
 	written                    []string
+	// vouching says that reports are being recorded whose own messages stand for
+	// the news until it is passed on, which saves marking it Owed. They cannot
+	// during a fence, when they are done with before any news travels.
+	vouching bool
 
 	walk
 }

@@ -39,7 +39,7 @@ func (s *Survey) Stamp(key string, active *Target) Resource {
 	r.Epoch = s.Head.Epoch
 	s.Target.adopt(r)
 	asking := found.AskLease != 0
-	r.AskLease, r.Owed = 0, false
+	r.AskLease = 0
 	doomed := s.Head.Stage == Teardown || s.Head.Stage == Prune && !s.wanted(r)
 	if doomed {
 		r.Acted = false
@@ -64,6 +64,8 @@ func (s *Survey) Stamp(key string, active *Target) Resource {
 			st.to(api.Pending, "", "")
 		}
 	}
+	// The new epoch visits whatever can move, so only a timer can still be owed.
+	r.Owed = s.Wake(r) != 0
 	return *r
 }
 
