@@ -118,7 +118,7 @@ func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
 	maps.Copy(req.Header, r.Header)
 
 	// A transport, unlike an http.Client, knows nothing of redirects or cookies.
-	resp, err := read(c.byScheme[u.Scheme].RoundTrip(req))
+	resp, err := exchange(c.byScheme[u.Scheme], req)
 	switch {
 	case err == nil:
 		return resp, nil
@@ -136,7 +136,8 @@ func (c *Client) budget(ctx context.Context) time.Duration {
 	return c.timeout
 }
 
-func read(reply *http.Response, err error) (Response, error) {
+func exchange(transport *http.Transport, req *http.Request) (Response, error) {
+	reply, err := transport.RoundTrip(req)
 	if err != nil {
 		return Response{}, err
 	}

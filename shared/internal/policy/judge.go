@@ -121,9 +121,8 @@ func (j *judgement) patch(p api.Policy, matched truth) *halt {
 	set := leaves(nil, patch)
 	unknown := slices.Concat(j.UnknownPaths, set)
 	if matched == yes {
-		unknown = append(result.UnknownPaths, slices.DeleteFunc(slices.Clone(j.UnknownPaths), func(u expr.Path) bool {
-			return slices.ContainsFunc(set, u.Within)
-		})...)
+		overwritten := func(path expr.Path) bool { return slices.ContainsFunc(set, path.Within) }
+		unknown = slices.Concat(result.UnknownPaths, slices.DeleteFunc(slices.Clone(j.UnknownPaths), overwritten))
 	}
 	j.Spec, j.UnknownPaths = j.Spec.Merge(patch), unknown
 	for _, path := range unknown {
