@@ -52,6 +52,9 @@ func (op *operation) apply(ctx context.Context) (driver.Answer, error) {
 	}
 	at := address{DID: s.did, Collection: spec.Collection, RKey: cmp.Or(spec.RKey, derivedKey(op.ResourceID))}
 	answer, err := racing(func() (driver.Answer, error) { return op.converge(ctx, at, spec) })
+	if errors.Is(err, errRepoGone) {
+		op.repo.signOut() // the handle may come to name a new repository
+	}
 	if err != nil || answer.Outputs == nil {
 		return answer, err
 	}

@@ -136,6 +136,12 @@ var scenarios = map[string]func(r *rig){
 		r.destroy()
 		r.expect(r.round(), driver.Deleted, api.ReasonRepoGone)
 	},
+	"a session does not outlive its repository": func(r *rig) {
+		r.apply(post("one"))
+		r.destroy()
+		assert.Contains(r, r.expect(r.resync(), driver.Running, api.ReasonRepoNotReady).Message, "no longer has")
+		assert.Contains(r, r.resync().Message, "signing in")
+	},
 	"a record that the server refuses is invalid": func(r *rig) {
 		spec := post("one").Merge(api.Object{"record": map[string]any{"$type": notes}})
 		r.expect(r.apply(spec), driver.Failed, api.ReasonInvalidSpec)

@@ -61,6 +61,12 @@ func (r *repo) session(ctx context.Context, expired *session) (*session, error) 
 	return next, err
 }
 
+func (r *repo) signOut() {
+	r.account.mu.Lock()
+	defer r.account.mu.Unlock()
+	r.account.session = nil
+}
+
 func (r *repo) signIn(ctx context.Context) (*session, error) {
 	password, err := r.secrets.Get(ctx, r.passwordFrom)
 	if err != nil {
