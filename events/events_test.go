@@ -74,6 +74,7 @@ func TestEveryPublicMessageHasASampleOfItsShape(t *testing.T) {
 		api.EventResourceStatus:  new(api.Report),
 		api.EventResourceChanged: new(api.Changed),
 		api.EventRunFinished:     new(api.RunStatus),
+		api.EventScheduleTicked:  new(api.Tick),
 		api.EventCommandFinished: new(api.CommandFinished),
 	}
 	var seen []api.EventType
