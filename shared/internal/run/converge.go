@@ -109,6 +109,8 @@ func (s *step) hold(then Failure, reason api.Reason, message string) {
 func (s *step) cannotRender(err error) {
 	var missing *expr.MissingError
 	switch {
+	case errors.Is(err, expr.ErrLimit):
+		s.refuse(api.ReasonLimitExceeded, err.Error())
 	case !errors.As(err, &missing):
 		s.refuse(api.ReasonRenderFailed, err.Error())
 	case s.Target.constant(s.node.Reads):
