@@ -23,7 +23,8 @@ import (
 const (
 	// maxInline is the largest value that stays inside its item.
 	maxInline = 320
-	chunkSize = 350 << 10
+	// chunkSize fits an item even where its base64 is what counts, as on moto.
+	chunkSize = 256 << 10
 )
 
 var compressors = sync.Pool{New: func() any {
