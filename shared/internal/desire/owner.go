@@ -23,7 +23,7 @@ const (
 const (
 	// ledgerLife is how long a finished ledger goes on refusing late dispatches.
 	ledgerLife = 7 * 24 * time.Hour
-	// removedKept bounds ledger.Removed.
+	// removedKept bounds ledger.Removed and ledger.Left.
 	removedKept = 8
 )
 
@@ -40,6 +40,8 @@ type ledger struct {
 	Retain bool `json:"retain,omitempty"`
 	// Removed are the last slots in which its object was confirmed gone.
 	Removed []ID `json:"removed,omitempty"`
+	// Left names the last objects that it left in place on moving to another.
+	Left []string `json:"left,omitempty"`
 
 	rev string
 }
@@ -113,6 +115,8 @@ type View struct {
 	Leaving []Slot
 	// Changed are the slots that the call wrote to. The applier must be woken for them.
 	Changed []ID
+	// Left names the last objects that the resource left in place on moving to another.
+	Left []string
 }
 
 // Post stores what the operation wants. What the resource had before under
@@ -233,7 +237,7 @@ func (s *Store) settle(ctx context.Context, o Owner, i intent, current ...ID) (V
 		case err == nil:
 			changed = append(without(changed, id), id)
 			if finishes(writes) {
-				return View{Changed: changed}, nil
+				return View{Changed: changed, Left: view.Left}, nil
 			}
 		case table.Lost(err):
 			lost++
@@ -256,7 +260,7 @@ func (s *Store) survey(ctx context.Context, o Owner, i intent, current []ID) (le
 	if l.Sequence != o.Sequence || l.Intent != i {
 		return l, View{Stale: true}, nil
 	}
-	var view View
+	view := View{Left: l.Left}
 	if i == hold {
 		if view.Current = slots[0]; !slices.Contains(view.Current.Owners(), o) {
 			return l, View{Stale: true}, nil // the ledger was read on the other side of a change
@@ -279,6 +283,9 @@ func (s *Store) nextStep(o Owner, l ledger, view View) (ID, []table.Write) {
 		after := before.leaving(o)
 		if l.Intent == release || l.Retain && before.Claimed(o) {
 			after = before.releasing(o)
+			if l.Intent == hold && after.Apply == nil {
+				l.Left = append(l.Left[max(0, len(l.Left)+1-removedKept):], before.Read.Target.String())
+			}
 		}
 		var writes []table.Write
 		if !after.sameDesires(before) {

@@ -104,10 +104,11 @@ const maxObservations = 4
 // looks again after each write, which may have overwritten a later sight.
 func (s *session) observe(ctx context.Context, r run.Resource) (run.Resource, error) {
 	observer, ok := s.Drivers[r.Driver].(driver.Observer)
+	nonce := r.Op.Nonce // a later operation may not have been dispatched yet
 	for i, changed := 0, ok; changed && i < maxObservations; i++ {
 		var err error
 		r, err = s.update(ctx, r, func(r run.Resource) (run.Move, error) {
-			if changed = false; !r.Observable() {
+			if changed = false; !r.Observable() || r.Op.Nonce != nonce {
 				return run.Move{}, nil
 			}
 			answer, err := observer.Observe(ctx, s.frame().Request(&r))

@@ -26,8 +26,8 @@ func (s *step) converge() {
 	if s.lost() {
 		return
 	}
-	if i := slices.IndexFunc(s.sight.Awaited, func(p *Resource) bool { return p.Skipped }); i >= 0 {
-		s.skip(api.ReasonDependencySkipped, s.sight.Awaited[i].Name+" is skipped")
+	if parent := s.skippedParent(); parent != nil {
+		s.skip(api.ReasonDependencySkipped, parent.Name+" is skipped")
 		return
 	}
 	if err := s.sight.Inputs.check(); err != nil {
@@ -58,6 +58,13 @@ func (s *step) converge() {
 	s.provision(scope)
 }
 
+func (s *step) skippedParent() *Resource {
+	if i := slices.IndexFunc(s.sight.Awaited, func(p *Resource) bool { return p.Skipped }); i >= 0 {
+		return s.sight.Awaited[i]
+	}
+	return nil
+}
+
 // lost reports whether the thing was abandoned, or was protected and vanished,
 // and no command has asked for it since.
 func (s *step) lost() bool {
@@ -70,8 +77,10 @@ func (s *step) lost() bool {
 			"its provider says that it is gone, and a protected resource is not made anew unasked: retry to make it")
 	default:
 		// Dependents keep what they were given. Without outputs there is nothing to give.
-		r.Settled, r.Skipped, r.Failure = true, r.Outputs.IsZero(), 0
-		r.Edges.setWords(s.parents())
+		r.Settled, r.Skipped, r.Failure = true, r.Outputs.IsZero() || s.skippedParent() != nil, 0
+		if !r.Skipped { // or its edges would be pruned in every pass
+			r.Edges.setWords(s.parents())
+		}
 	}
 	return true
 }

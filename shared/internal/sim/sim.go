@@ -57,7 +57,7 @@ type Result struct {
 
 // A simulation that goes past either bound is never going to end.
 const (
-	maxCalls   = 200_000
+	maxCalls   = 60_000
 	maxElapsed = 6 * time.Hour
 )
 

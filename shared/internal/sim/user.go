@@ -3,7 +3,6 @@ package sim
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/queue"
@@ -124,10 +123,11 @@ func (u *user) delete() {
 
 // dawdle lets the time between two commands pass: none, a little, or all that the first needs.
 func (s *sim) dawdle() {
-	if s.chance(.3) {
-		until := s.now + 4*visibility
-		s.runWhile(func() bool { return s.pending > 0 && s.now < until })
+	if s.chance(.25) {
+		s.runFor(s.aWhile())
 		return
 	}
-	s.runFor(s.upTo(pick(s.dice, 10*time.Millisecond, 80*time.Millisecond, 250*time.Millisecond, 3*time.Second, 2*visibility)))
+	// Counting calls, not time, lands the next command in the middle of the work.
+	until, calls := s.now+4*visibility, s.result.Calls+pick(s.dice, s.IntN(30), s.IntN(100), maxCalls)
+	s.runWhile(func() bool { return s.pending > 0 && s.now < until && s.result.Calls < calls })
 }
