@@ -16,6 +16,12 @@ func (c *Client) Get(ctx context.Context, name string) (api.RunStatus, error) {
 	return run, c.explain(named(api.KindRun, name), err)
 }
 
+// Summary is [Client.Get] without the resources. It is one read, however large the run.
+func (c *Client) Summary(ctx context.Context, name string) (api.RunStatus, error) {
+	run, err := c.inspect.Summary(ctx, name)
+	return run, c.explain(named(api.KindRun, name), err)
+}
+
 // Filter selects runs. The zero Filter selects all that are not deleted.
 type Filter struct {
 	// Phases, if any, are the only phases wanted.

@@ -96,7 +96,7 @@ the operation failed, and 2 for bad usage or an invalid document.`,
 		a.applierCommand(),
 		a.desiresCommand(),
 	)
-	root.AddCommand(a.versionCommand())
+	root.AddCommand(a.benchCommand(), a.versionCommand())
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		a.prepare(cmd)

@@ -1,0 +1,237 @@
+// Package bench measures how fast a stack builds graphs, and what that would cost on AWS.
+//
+// Any stack can be timed, through a provider that does nothing. Only functions
+// that run in this process can have their requests counted, so usage always
+// comes from an embedded stack. The package knows nothing of the command line.
+package bench
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/cairn/cairn/cmd/cairn/internal/meter"
+	"github.com/cairn/cairn/localstack"
+	"github.com/cairn/cairn/shared/api"
+)
+
+// Operation is what is done to a workload's runs.
+type Operation string
+
+// The operations, in the order that they are done. Update changes every spec.
+const (
+	Create Operation = "create"
+	Update Operation = "update"
+	Delete Operation = "delete"
+)
+
+// generation returns the one that an apply leads to.
+func (op Operation) generation() int64 {
+	if op == Update {
+		return 2
+	}
+	return 1
+}
+
+// Stack is a stack that is already running.
+type Stack struct {
+	Name api.Stack
+	AWS  aws.Config
+}
+
+// Options says how to measure.
+type Options struct {
+	// Stack is the one to time. Nil means the embedded one that is counted.
+	Stack *Stack
+	// Lifecycle measures Update and Delete as well as Create.
+	Lifecycle bool
+	// Rounds is how often to measure, at least once. The median round counts.
+	Rounds int
+	// Log takes the errors of the provider and of an embedded stack.
+	Log *slog.Logger
+}
+
+// Embedded stands for the stack in this process, where a Result says which was used.
+const Embedded = "(embedded)"
+
+// Result is the measure of one operation on one workload.
+type Result struct {
+	Workload  string    `json:"workload"`
+	Operation Operation `json:"operation"`
+	Resources int       `json:"resources"`
+
+	TimedOn            string  `json:"timedOn"`
+	Seconds            float64 `json:"seconds"`
+	ResourcesPerSecond float64 `json:"resourcesPerSecond"`
+	// LevelMilliseconds is the median time from the answer that frees a resource to the request for it.
+	LevelMilliseconds float64 `json:"levelMilliseconds"`
+	// PatternPerSecond is the rate of the bare pattern on the same emulator. It is zero on AWS.
+	PatternPerSecond float64 `json:"patternPerSecond,omitempty"`
+
+	CountedOn         string      `json:"countedOn"`
+	PerResource       meter.Usage `json:"perResource"`
+	DollarsPerMillion float64     `json:"dollarsPerMillion"`
+}
+
+// Run measures a workload and returns a result for each operation. It removes
+// what it has made, also when it fails or ctx ends.
+func Run(ctx context.Context, w Workload, opts Options) ([]Result, error) {
+	ops := []Operation{Create}
+	if opts.Lifecycle {
+		ops = append(ops, Update, Delete)
+	}
+	rounds := make([][]Result, len(ops))
+	for range max(opts.Rounds, 1) {
+		results, err := round(ctx, w, ops, opts)
+		if err != nil {
+			return nil, err
+		}
+		for i, result := range results {
+			rounds[i] = append(rounds[i], result)
+		}
+	}
+	medians := make([]Result, len(ops))
+	for i, results := range rounds {
+		slices.SortFunc(results, func(a, b Result) int { return cmp.Compare(a.Seconds, b.Seconds) })
+		medians[i] = results[len(results)/2]
+	}
+	return medians, nil
+}
+
+func round(ctx context.Context, w Workload, ops []Operation, opts Options) ([]Result, error) {
+	var timed trial
+	var err error
+	timedOn := Embedded
+	if opts.Stack != nil {
+		timedOn = string(opts.Stack.Name)
+		if timed, err = tryOn(ctx, *opts.Stack, w, ops, opts.Log); err != nil {
+			return nil, err
+		}
+	}
+	counted, err := tryEmbedded(ctx, w, ops, opts.Log)
+	if err != nil {
+		return nil, err
+	}
+	if opts.Stack == nil {
+		timed = counted
+	}
+	results := make([]Result, len(ops))
+	for i, op := range ops {
+		t, usage := timed.timings[i], counted.usages[i].Per(w.Size())
+		results[i] = Result{
+			Workload: w.Name, Operation: op, Resources: w.Size(),
+			TimedOn: timedOn, Seconds: t.total.Seconds(), ResourcesPerSecond: float64(w.Size()) / t.total.Seconds(),
+			LevelMilliseconds: t.level.Seconds() * 1e3, PatternPerSecond: timed.pattern,
+			CountedOn: Embedded, PerResource: usage, DollarsPerMillion: usage.Dollars() * 1e6,
+		}
+	}
+	return results, nil
+}
+
+// trial has a timing and, if it was metered, a usage for each operation.
+type trial struct {
+	timings []timing
+	usages  []meter.Usage
+	pattern float64
+}
+
+// warmUp goes first, so that no figure includes a cold start.
+var warmUp = Workload{Name: "warm-up", runs: 1, nodes: fan(2)}
+
+// tryOn times the operations on someone's stack, and deletes its runs after.
+func tryOn(ctx context.Context, stack Stack, w Workload, ops []Operation, log *slog.Logger) (t trial, err error) {
+	var r rig
+	defer func() { err = errors.Join(err, r.undo.run(ctx)) }()
+	if err := r.start(ctx, stack.Name, stack.AWS, stack.AWS, log); err != nil {
+		return t, err
+	}
+	try := func(w Workload, ops ...Operation) (timings []timing, err error) {
+		runs := r.names(w)
+		for _, op := range ops {
+			var took timing
+			if took, err = r.perform(ctx, w, runs, op); err != nil {
+				break
+			}
+			timings = append(timings, took)
+		}
+		if err != nil || !slices.Contains(ops, Delete) {
+			_, left := r.perform(context.WithoutCancel(ctx), w, runs, Delete)
+			err = errors.Join(err, left)
+		}
+		return timings, err
+	}
+	if _, err := try(warmUp, Create); err != nil {
+		return t, err
+	}
+	if t.timings, err = try(w, ops...); err != nil || !isEmulator(stack.AWS) {
+		return t, err
+	}
+	t.pattern, err = timePattern(ctx, stack.AWS, w.serial)
+	return t, err
+}
+
+// tryEmbedded times and counts the operations on a stack of their own. It has
+// no sweeper, which no run needs without faults and an idle stack pays for.
+func tryEmbedded(ctx context.Context, w Workload, ops []Operation, log *slog.Logger) (t trial, err error) {
+	m := meter.New(meter.Schema{Key: [2]string{"pk", "sk"}, Index: [2]string{"ipk", "isk"}})
+	watch := func(_ localstack.Function, cfg *aws.Config) { m.Watch(cfg) }
+	stack, err := localstack.Start(ctx, localstack.Options{
+		Stack: api.Stack(freshName()), Visibility: deployedVisibility, Log: log,
+		Configure: watch, ConfigurePolling: watch, Observe: func(call localstack.Invocation) { m.Invoked(call.Duration) },
+	})
+	if err != nil {
+		return t, err
+	}
+	var r rig
+	defer func() { err = errors.Join(err, r.undo.run(ctx), stack.Close()) }()
+	user, worker := stack.AWS, stack.AWS
+	m.WatchWrites(&user)
+	m.Watch(&worker)
+	if err := r.start(ctx, stack.Name, user, worker, log); err != nil {
+		return t, err
+	}
+	if _, err := r.perform(ctx, warmUp, r.names(warmUp), Create); err != nil {
+		return t, err
+	}
+	// Setting up made requests that have no price, such as for queues.
+	if _, err := usage(ctx, m); err != nil && !errors.Is(err, meter.ErrUnpriced) {
+		return t, err
+	}
+	runs := r.names(w)
+	for _, op := range ops {
+		took, err := r.perform(ctx, w, runs, op)
+		if err != nil {
+			return t, err
+		}
+		used, err := usage(ctx, m)
+		if err != nil {
+			return t, fmt.Errorf("count %s %s: %w", op, w.Name, err)
+		}
+		t.timings, t.usages = append(t.timings, took), append(t.usages, used)
+	}
+	t.pattern, err = timePattern(ctx, stack.AWS, w.serial)
+	return t, err
+}
+
+// deployedVisibility is the template's, so that handlers have the time that they have on AWS.
+const deployedVisibility = 180 * time.Second
+
+// usage takes the meter's reading once the work that follows a run's rest is done too.
+func usage(ctx context.Context, m *meter.Meter) (meter.Usage, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errors.New("the queues did not drain"))
+	defer cancel()
+	for !m.Idle() {
+		select {
+		case <-ctx.Done():
+			return meter.Usage{}, context.Cause(ctx)
+		case <-time.After(time.Millisecond):
+		}
+	}
+	return m.Take()
+}

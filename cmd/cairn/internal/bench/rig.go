@@ -1,0 +1,212 @@
+package bench
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/client"
+	"github.com/cairn/cairn/shared/provider"
+)
+
+const (
+	// patience is how long a stack may do nothing that the bench can see.
+	patience = 2 * time.Minute
+	// glance is how often a run is looked at while its provider still has requests to come.
+	glance = 250 * time.Millisecond
+	// watchers bounds the runs that are looked at, or deleted, at once.
+	watchers = 16
+)
+
+// rig is a provider that does nothing, registered with a stack, and the runs that use it.
+type rig struct {
+	// name is the provider's and its type's, and starts its runs'. It is random,
+	// so that nothing on the stack can be mistaken for the rig's.
+	name   string
+	client *client.Client
+	ledger atomic.Pointer[ledger]
+	made   int
+	undo   cleanups
+}
+
+// cleanups undoes what was set up, last first.
+type cleanups []func(context.Context) error
+
+// run goes on after ctx has ended, so that an interrupt leaves nothing behind.
+func (c *cleanups) run(ctx context.Context) error {
+	var errs []error
+	for i := len(*c) - 1; i >= 0; i-- {
+		errs = append(errs, (*c)[i](context.WithoutCancel(ctx)))
+	}
+	*c = nil
+	return errors.Join(errs...)
+}
+
+func freshName() string { return "bench-" + strings.ToLower(rand.Text()[:8]) }
+
+// start connects as user and serves as worker. Whether it fails or not, undo must be run.
+func (r *rig) start(ctx context.Context, stack api.Stack, user, worker aws.Config, log *slog.Logger) (err error) {
+	r.name = freshName()
+	if r.client, err = client.New(client.Config{Stack: stack, AWS: user, Actor: "bench"}); err != nil {
+		return err
+	}
+	// This says in the usual words that there is no such stack, before anything is made.
+	if _, err := r.client.Registrations(ctx, api.KindProvider); err != nil {
+		return err
+	}
+	document := api.Provider{Name: r.name, Types: []string{r.name}}
+	url, err := makeQueue(ctx, sqs.NewFromConfig(user), stack.ProviderQueue(document), &r.undo)
+	if err != nil {
+		return err
+	}
+	p, err := provider.New(provider.Config{Apply: r.answer, Delete: r.answer, AWS: worker, Log: log})
+	if err != nil {
+		return err
+	}
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	served := make(chan error, 1)
+	go func() { served <- p.Serve(serving, url) }()
+	r.undo = append(r.undo, func(context.Context) error { stop(); return <-served }, r.unregister)
+
+	ctx, cancel := context.WithTimeout(ctx, patience/4)
+	defer cancel()
+	_, err = r.client.Apply(ctx, []api.Document{{Provider: &document}}, client.Options{})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("stack %s took no command in %s: are its functions running?", stack, patience/4)
+	}
+	return err
+}
+
+func makeQueue(ctx context.Context, queues *sqs.Client, name string, undo *cleanups) (url string, err error) {
+	in := &sqs.CreateQueueInput{QueueName: &name}
+	if strings.HasSuffix(name, ".fifo") {
+		in.Attributes = map[string]string{"FifoQueue": "true"}
+	}
+	out, err := queues.CreateQueue(ctx, in)
+	if err != nil {
+		return "", fmt.Errorf("create queue %s: %w", name, err)
+	}
+	*undo = append(*undo, func(ctx context.Context) error {
+		if _, err := queues.DeleteQueue(ctx, &sqs.DeleteQueueInput{QueueUrl: out.QueueUrl}); err != nil {
+			return fmt.Errorf("delete queue %s: %w", name, err)
+		}
+		return nil
+	})
+	return aws.ToString(out.QueueUrl), nil
+}
+
+// unregister uses force so that, should a teardown have failed, it can finish without the provider.
+func (r *rig) unregister(ctx context.Context) error {
+	_, err := r.client.Delete(ctx, api.DeleteCommand{Kind: api.KindProvider, Name: r.name, Force: true}, client.Options{NoWait: true})
+	return err
+}
+
+func (r *rig) answer(_ context.Context, req provider.Request) (provider.Result, error) {
+	r.ledger.Load().note(req.Run, req.Name)
+	if req.Operation == api.EventResourceDelete {
+		return provider.Result{}, nil
+	}
+	return provider.Result{Outputs: api.Object{"id": req.ResourceID}}, nil
+}
+
+// names returns the names for one more set of a workload's runs.
+func (r *rig) names(w Workload) []string {
+	names := make([]string, w.runs)
+	for i := range names {
+		r.made++
+		names[i] = r.name + "-" + strconv.Itoa(r.made)
+	}
+	return names
+}
+
+// timing is how long an operation took in all, and for one level.
+type timing struct{ total, level time.Duration }
+
+// perform does an operation on the named runs, and times it from before the
+// first command is sent until the last run is seen at rest.
+func (r *rig) perform(ctx context.Context, w Workload, runs []string, op Operation) (timing, error) {
+	l := newLedger(w, runs)
+	r.ledger.Store(l)
+	start := time.Now()
+	err := r.send(ctx, w, runs, op)
+	if err == nil {
+		err = eachRun(ctx, runs, func(ctx context.Context, name string) error { return r.await(ctx, l, name, op, start) })
+	}
+	if err != nil {
+		return timing{}, fmt.Errorf("%s %s: %w", op, w.Name, err)
+	}
+	return timing{time.Since(start), l.level(op == Delete)}, nil
+}
+
+func eachRun(ctx context.Context, runs []string, do func(ctx context.Context, name string) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(watchers)
+	for _, name := range runs {
+		group.Go(func() error { return do(ctx, name) })
+	}
+	return group.Wait()
+}
+
+func (r *rig) send(ctx context.Context, w Workload, runs []string, op Operation) error {
+	if op == Delete {
+		return eachRun(ctx, runs, func(ctx context.Context, name string) error {
+			_, err := r.client.Delete(ctx, api.DeleteCommand{Name: name}, client.Options{NoWait: true})
+			return err
+		})
+	}
+	resources := w.resources(r.name, op.generation())
+	documents := make([]api.Document, len(runs))
+	for i, name := range runs {
+		documents[i].Run = &api.Run{Name: name, Labels: map[string]string{"bench": w.Name}, Resources: resources}
+	}
+	_, err := r.client.Apply(ctx, documents, client.Options{NoWait: true})
+	return err
+}
+
+// await returns once a run has come to rest after op. It looks seldom until the
+// provider has had all of the run's requests, so as not to slow what it times.
+func (r *rig) await(ctx context.Context, l *ledger, name string, op Operation, start time.Time) error {
+	complete, pause := l.runs[name].complete, glance
+	for {
+		run, err := r.client.Summary(ctx, name)
+		if err != nil && !errors.Is(err, client.ErrNotFound) {
+			return err
+		}
+		switch over, well := op.judge(run); {
+		case well:
+			return nil
+		case over:
+			return fmt.Errorf("run %s is %s: %s: %s", name, run.Phase, run.Reason, run.Message)
+		case l.silence() > patience:
+			return fmt.Errorf("the provider has had no request for %s: see `cairn get %s`", patience, name)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-complete:
+			complete, pause = nil, min(time.Since(start)/100, glance)
+		case <-time.After(pause):
+		}
+	}
+}
+
+// judge reports whether op is over on a run, and whether it went well. One that does not exist has no phase.
+func (op Operation) judge(run api.RunStatus) (over, well bool) {
+	if op == Delete {
+		well = run.Phase == "" || run.Phase == api.PhaseDeleted
+		return well || run.Phase == api.PhaseDeleteFailed, well
+	}
+	over = run.Generation == op.generation() && run.Phase.AtRest()
+	return over, over && run.Phase == api.PhaseReady
+}
