@@ -26,7 +26,7 @@ import (
 	"github.com/cairn/cairn/shared/applier"
 	"github.com/cairn/cairn/shared/internal/desire/desiretest"
 	"github.com/cairn/cairn/shared/internal/driver"
-	"github.com/cairn/cairn/shared/internal/templatetest"
+	"github.com/cairn/cairn/shared/stack/templatetest"
 )
 
 // TestApplier shares one cluster, so each case names its objects differently.
@@ -366,8 +366,8 @@ func standbyTakesOver(r *rig) {
 
 // pauseBeforeCreating pauses an applier just as it is about to create a ConfigMap, and
 // has a successor see the resource through its deletion. The create is let go by the caller.
-func pauseBeforeCreating(r *rig, name string) (paused, successor *agent, create, thaw func()) {
-	paused = r.start(shortLease)
+func pauseBeforeCreating(r *rig, name string) (successor *agent, create, thaw func()) {
+	paused := r.start(shortLease)
 	held, create := holdRequests(r, paused, http.MethodPatch)
 	request := r.send("a", driver.Apply, configMap(name, "1"))
 	<-held
@@ -377,11 +377,11 @@ func pauseBeforeCreating(r *rig, name string) (paused, successor *agent, create,
 	successor = r.start(shortLease)
 	r.until(request, ready)
 	r.remove("a")
-	return paused, successor, create, thaw
+	return successor, create, thaw
 }
 
 func pausedUndoes(r *rig) {
-	_, successor, create, thaw := pauseBeforeCreating(r, "undone")
+	successor, create, thaw := pauseBeforeCreating(r, "undone")
 	successor.stop()
 	create()
 	r.awaitValue("undone", "1")
@@ -391,7 +391,7 @@ func pausedUndoes(r *rig) {
 }
 
 func successorRemovesGhost(r *rig) {
-	_, successor, create, _ := pauseBeforeCreating(r, "ghost")
+	successor, create, _ := pauseBeforeCreating(r, "ghost")
 	held, release := holdRequests(r, successor, http.MethodDelete)
 	create()
 	<-held
@@ -444,7 +444,7 @@ func roleFitsCalls(r *rig) {
 		noise.WriteString(rand.Text())
 	}
 	large := r.apply("a", configMap("large", noise.String()))
-	assert.True(r, valueOf(r.until(large, ready).Outputs) == noise.String(), "the mirror holds the whole value")
+	assert.Equal(r, noise.String(), valueOf(r.until(large, ready).Outputs))
 	r.apply("a", configMap("large", "small"))
 	r.remove("a")
 	a.stop()

@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cairn/cairn/localstack/atprototest"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/ambient"
 	"github.com/cairn/cairn/shared/internal/driver"
 	"github.com/cairn/cairn/shared/internal/driver/atproto"
-	"github.com/cairn/cairn/shared/internal/driver/atproto/atprototest"
 	"github.com/cairn/cairn/shared/internal/outbound"
 )
 

@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cairn/cairn/localstack/atprototest"
 	"github.com/cairn/cairn/localstack/servertest"
 	"github.com/cairn/cairn/shared/api"
-	"github.com/cairn/cairn/shared/internal/driver/atproto/atprototest"
 )
 
 func TestOnTheReferenceServer(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"github.com/cairn/cairn/shared/internal/ambient"
 	"github.com/cairn/cairn/shared/internal/store"
 	"github.com/cairn/cairn/shared/internal/table"
-	"github.com/cairn/cairn/shared/internal/templatetest"
+	"github.com/cairn/cairn/shared/stack/templatetest"
 )
 
 const send = "sqs:SendMessage"

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cairn/cairn/shared/internal/metrics"
-	"github.com/cairn/cairn/shared/internal/templatetest"
+	"github.com/cairn/cairn/shared/stack/templatetest"
 )
 
 func TestDashboardShowsEveryCounterAndOnlyWhatExists(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/metrics"
 	"github.com/cairn/cairn/shared/internal/table"
-	"github.com/cairn/cairn/shared/internal/templatetest"
+	"github.com/cairn/cairn/shared/stack/templatetest"
 )
 
 const (
