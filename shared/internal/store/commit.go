@@ -50,7 +50,7 @@ func (s *Store) Commit(ctx context.Context, c Change) error {
 		}
 		writes = append(writes, put)
 	}
-	records, err := s.putRecords(c)
+	records, err := s.putRecords(ctx, c)
 	if err != nil {
 		return err
 	}

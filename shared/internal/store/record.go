@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -18,6 +19,8 @@ type Reply struct {
 	Message   string `cbor:"3,keyasint"`
 	// Epoch is the run's after the command. No earlier rest answers it.
 	Epoch int64 `cbor:"4,keyasint"`
+	// Rollout, if set, answers it at once by being aborted.
+	Rollout string `cbor:"9,keyasint,omitempty"`
 
 	stored table.Item
 }
@@ -31,6 +34,8 @@ type Finish struct {
 	Depth int `json:"depth,omitempty"`
 	// Run has no resources.
 	Run api.RunStatus `json:"run"`
+	// Outputs stands for the run's, if they are large.
+	Outputs api.Staged `json:"outputs,omitzero"`
 	// Due is when the sweeper next delivers it.
 	Due run.Time `json:"due"`
 	// Triggers names those that it matched when it was first handled.
@@ -78,10 +83,43 @@ func getJSON[T any](ctx context.Context, s *Store, key table.Key) (v T, rev stri
 	return v, items[0].Rev, nil
 }
 
-// maxFinish is the largest finish record that keeps the run's outputs.
-const maxFinish = 300 << 10
+// maxFinish is the largest finish record that has the run's outputs inside it.
+const maxFinish = 32 << 10
 
-func (s *Store) putRecords(c Change) ([]table.Write, error) {
+func (s *Store) finishItem(ctx context.Context, f Finish) (table.Item, error) {
+	item, err := newJSONItem(s, finishKey(f.ID), f)
+	if err != nil || len(item.Data) <= maxFinish || f.Run.Outputs == nil {
+		item.Index = dueAt(f.ID, f.Due)
+		return item, err
+	}
+	outputs, err := api.Marshal(f.Run.Outputs)
+	if err != nil {
+		return item, fmt.Errorf("encode the outputs of run %s: %w", f.Run.Name, err)
+	}
+	if f.Outputs, err = s.Stage(ctx, outputs); err != nil {
+		return item, err
+	}
+	f.Run.Outputs = nil
+	return s.finishItem(ctx, f)
+}
+
+// FillFinish reads the run's outputs if they were too large for the record. They
+// expire long after any trigger has given up, and are then left out.
+func (s *Store) FillFinish(ctx context.Context, f *Finish) error {
+	if f.Outputs.Digest == "" {
+		return nil
+	}
+	outputs, err := s.Staged(ctx, f.Outputs)
+	if err == nil {
+		err = json.Unmarshal(outputs, &f.Run.Outputs)
+	}
+	if err != nil && !errors.Is(err, ErrNotStaged) {
+		return fmt.Errorf("read the outputs of run %s: %w", f.Run.Name, err)
+	}
+	return nil
+}
+
+func (s *Store) putRecords(ctx context.Context, c Change) ([]table.Write, error) {
 	var writes []table.Write
 	if c.Receipt != nil {
 		item, err := newJSONItem(s, receiptKey(c.Receipt.CommandID), c.Receipt)
@@ -95,16 +133,10 @@ func (s *Store) putRecords(c Change) ([]table.Write, error) {
 		writes = append(writes, table.Put(newItem(s, runKey(c.RunID, skReply+idKey(c.Reply.CommandID)), c.Reply), ""))
 	}
 	if c.Finish != nil {
-		finish := *c.Finish
-		item, err := newJSONItem(s, finishKey(finish.ID), finish)
-		if len(item.Data) > maxFinish {
-			finish.Run.Outputs = nil
-			item, err = newJSONItem(s, finishKey(finish.ID), finish)
-		}
+		item, err := s.finishItem(ctx, *c.Finish)
 		if err != nil {
 			return nil, err
 		}
-		item.Index = dueAt(finish.ID, finish.Due)
 		writes = append(writes, table.Put(item, ""))
 	}
 	if c.Grave != nil {
@@ -129,11 +161,10 @@ func (s *Store) Finish(ctx context.Context, id string) (Finish, bool, error) {
 // KeepFinish stores a finish record's new Due and Triggers. table.Lost tells
 // that another handler has changed or removed it.
 func (s *Store) KeepFinish(ctx context.Context, f Finish) error {
-	item, err := newJSONItem(s, finishKey(f.ID), f)
+	item, err := s.finishItem(ctx, f)
 	if err != nil {
 		return err
 	}
-	item.Index = dueAt(f.ID, f.Due)
 	return s.table.Commit(ctx, table.Put(item, f.Rev))
 }
 

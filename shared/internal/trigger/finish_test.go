@@ -47,6 +47,25 @@ func TestAnEventsTextIsNeverEvaluated(t *testing.T) {
 	assert.Equal(t, "${1 + 1}", r.Run("smoke-a").Outputs["saw"])
 }
 
+func TestASensitiveInputReachesTheRunAndNotTheStatus(t *testing.T) {
+	r := newRig(t)
+	r.trigger("smoke", onShop, `action: {apply: {name: child, inputs: {db: {key: canary}, size: 1}, sensitiveInputs: [db.key],
+ resources: [{name: a, type: thing, spec: {key: "${inputs.db.key}"}}]}}`)
+	p := r.Provider("p", "thing")
+	r.Apply(shop("a"))
+	assert.Equal(t, "canary", p.Last("apply a").Spec["key"])
+	assert.Equal(t, api.Object{"db": api.Hidden, "size": int64(1)}, r.describe("smoke").Document.Trigger.Action.Apply.Inputs)
+}
+
+func TestLargeOutputsReachATrigger(t *testing.T) {
+	r := newRig(t)
+	r.trigger("tell", onShop, toQueue)
+	r.Apply("{name: a, labels: {team: shop}, outputs: {pad: " + strings.Repeat("x", 800<<10) + "}}")
+	require.Len(t, r.received(events), 1)
+	assert.Greater(t, len(r.received(events)[0].Data), 800<<10)
+	r.expectTidy()
+}
+
 func TestALargeRunIsStaged(t *testing.T) {
 	r := newRig(t)
 	r.trigger("big", onShop, "action: {apply: {name: big, inputs: {copies: ["+strings.Repeat(`"${event.outputs.pad}",`, 6)+"]}}}")

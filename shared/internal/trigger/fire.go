@@ -33,6 +33,9 @@ func (h *Handler) fire(ctx context.Context, f Firing) error {
 	if err != nil || !found {
 		return err
 	}
+	if err := h.Store.FillFinish(ctx, &finish); err != nil {
+		return err
+	}
 	done, err := h.try(ctx, f, finishOccasion(finish))
 	if err != nil || !done {
 		return err

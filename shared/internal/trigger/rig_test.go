@@ -81,11 +81,13 @@ func (r rig) runs(prefix string) []api.RunStatus {
 	return all
 }
 
-func (r rig) status(name string) api.TriggerStatus {
+func (r rig) status(name string) api.TriggerStatus { return *r.describe(name).TriggerStatus }
+
+func (r rig) describe(name string) api.Registration {
 	all, err := r.Inspect.Registrations(r.T.Context(), api.KindTrigger)
 	require.NoError(r.T, err)
 	require.NoError(r.T, trigger.NewReader(r.Table, store.New(r.Table, r.Env), r.Env).Describe(r.T.Context(), all))
-	return *all[slices.IndexFunc(all, func(reg api.Registration) bool { return reg.Name == name })].TriggerStatus
+	return all[slices.IndexFunc(all, func(reg api.Registration) bool { return reg.Name == name })]
 }
 
 // expect checks one of a trigger's conditions, and returns its message.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/ambient"
+	"github.com/cairn/cairn/shared/internal/graph"
 	"github.com/cairn/cairn/shared/internal/run"
 	"github.com/cairn/cairn/shared/internal/store"
 	"github.com/cairn/cairn/shared/internal/table"
@@ -26,7 +27,8 @@ func NewReader(t table.Table, s *store.Store, env ambient.Env) *Reader {
 	return &Reader{table: t, store: s, env: env}
 }
 
-// Describe fills in the status of each Trigger among some registrations.
+// Describe fills in the status of each Trigger among some registrations, and
+// hides the sensitive inputs of the run that it applies.
 func (r *Reader) Describe(ctx context.Context, registrations []api.Registration) error {
 	if !slices.ContainsFunc(registrations, func(reg api.Registration) bool { return reg.Kind == api.KindTrigger }) {
 		return nil
@@ -38,12 +40,26 @@ func (r *Reader) Describe(ctx context.Context, registrations []api.Registration)
 	return cmp.Or(r.env.Try(len(registrations), func(i int) (err error) {
 		reg := &registrations[i]
 		if e := catalog.Entry(reg.Kind, reg.Name); e.Document != nil && e.Document.Trigger != nil {
+			reg.Document.Trigger = discreet(*reg.Document.Trigger)
 			if reg.TriggerStatus, err = r.status(ctx, e); err != nil {
 				return fmt.Errorf("read the status of trigger %s: %w", e.Name, err)
 			}
 		}
 		return nil
 	})...)
+}
+
+func discreet(t api.Trigger) *api.Trigger {
+	if t.Action.Apply != nil {
+		child := *t.Action.Apply
+		var hidden api.Sensitive
+		for _, path := range graph.Inputs(&child).SecretPaths {
+			hidden.Names = append(hidden.Names, path[0])
+		}
+		child.Inputs = hidden.Hide(child.Inputs)
+		t.Action.Apply = &child
+	}
+	return &t
 }
 
 func (r *Reader) status(ctx context.Context, e run.Entry) (*api.TriggerStatus, error) {

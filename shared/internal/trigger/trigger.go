@@ -11,6 +11,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/cairn/cairn/shared/api"
@@ -46,6 +47,9 @@ type Secrets interface {
 type Handler struct {
 	Config
 	reader *Reader
+	// silent maps the URL of each webhook whose last call had no answer to an
+	// *atomic.Bool, which is set while a call to it is under way.
+	silent sync.Map
 }
 
 // New returns a handler.

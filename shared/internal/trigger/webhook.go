@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/cairn/cairn/shared/api"
@@ -32,7 +33,7 @@ func (a *attempt) call(ctx context.Context, w api.Webhook, body string) outcome 
 		mac.Write([]byte(id + "." + timestamp + "." + body))
 		header.Set("Webhook-Signature", "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
 	}
-	resp, err := a.HTTP.Do(ctx, outbound.Request{Method: http.MethodPost, URL: w.URL, Header: header, Body: []byte(body)})
+	resp, err := a.exchange(ctx, outbound.Request{Method: http.MethodPost, URL: w.URL, Header: header, Body: []byte(body)})
 	switch {
 	case resp.OK(): // whatever became of a body that nobody needs
 		return ended(api.ReasonDispatched, "called the webhook for %s", a.occasion)
@@ -47,6 +48,27 @@ func (a *attempt) call(ctx context.Context, w api.Webhook, body string) outcome 
 	o := unfinished(api.ReasonRetrying, "the webhook answered %s", resp.StatusText())
 	o.after = min(resp.RetryAfter(a.Env.Now()), maxRetryAfter)
 	return o
+}
+
+var errSilent = errors.New("the webhook did not answer its last call, and another is under way")
+
+// exchange calls a webhook that has stopped answering only once at a time. Its
+// backlog would otherwise tie up the workers that every other trigger needs.
+func (h *Handler) exchange(ctx context.Context, req outbound.Request) (outbound.Response, error) {
+	entry, _ := h.silent.Load(req.URL)
+	if busy, ok := entry.(*atomic.Bool); ok {
+		if busy.Swap(true) {
+			return outbound.Response{}, errSilent
+		}
+		defer busy.Store(false)
+	}
+	resp, err := h.HTTP.Do(ctx, req)
+	if resp.Status == 0 {
+		h.silent.LoadOrStore(req.URL, new(atomic.Bool))
+	} else {
+		h.silent.Delete(req.URL)
+	}
+	return resp, err
 }
 
 func (a *attempt) signingKey(ctx context.Context, ref string) ([]byte, error) {
