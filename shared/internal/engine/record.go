@@ -34,6 +34,8 @@ func (s *session) record(ctx context.Context) error {
 	}
 	for i, t := range tidings {
 		if homes[i].Line != t.token.Line {
+			// An earlier delivery may have retired the thing and died before replacing it.
+			s.enqueue(keys[i])
 			keys[i] = run.LineKey(keys[i], t.token.Line)
 		}
 	}
@@ -56,6 +58,9 @@ func (s *session) record(ctx context.Context) error {
 			if err == nil {
 				r, err = s.recordOne(ctx, r, tidings[i])
 			}
+			if err == nil && !r.Houses(tidings[i].token) {
+				err = s.unmoved(ctx, homes[i])
+			}
 		}
 		results[g] = &r
 		return err
@@ -69,6 +74,16 @@ func (s *session) record(ctx context.Context) error {
 		s.reported = append(s.reported, r.Key)
 	}
 	return s.wrote(changed...)
+}
+
+// unmoved tells a report whose thing is nowhere from one whose thing was retired,
+// or brought back, since home was read to find it. It is safe in a write phase.
+func (s *session) unmoved(ctx context.Context, home *run.Resource) error {
+	latest, err := s.reread(ctx, home.Key)
+	if err == nil && latest.Rev != home.Rev {
+		return store.ErrMoved
+	}
+	return err
 }
 
 func (s *session) stale(ctx context.Context, t tiding) {

@@ -67,7 +67,9 @@ func (o *Order) Followers(key string) []string {
 }
 
 // links returns, for each resource, the positions of those that it depends on.
-// A forEach depends on its instances, so that its dependents go before them.
+// A forEach depends on its instances, so that its dependents go before them. If
+// it is staying, the first of those that go stands in for it, which keeps the
+// links from multiplying.
 func links(resources []*Resource) [][]int {
 	byIdentity := make(map[string]int, len(resources))
 	instances := map[string][]int{}
@@ -80,7 +82,12 @@ func links(resources []*Resource) [][]int {
 	parents := make([][]int, len(resources))
 	for i, r := range resources {
 		for _, identity := range r.Edges.words() {
-			if p, ok := byIdentity[identity]; ok {
+			p, ok := byIdentity[identity]
+			if going := instances[Parse(identity).Slot]; !ok && len(going) > 0 {
+				p, ok, byIdentity[identity] = going[0], true, going[0]
+				parents[p] = append(parents[p], going[1:]...)
+			}
+			if ok {
 				parents[i] = append(parents[i], p)
 			}
 		}

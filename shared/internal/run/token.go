@@ -14,6 +14,9 @@ type Token struct {
 	Nonce      string
 }
 
+// Houses reports whether the thing that t is about is kept in r.
+func (r *Resource) Houses(t Token) bool { return r.Type != "" && r.Line == t.Line }
+
 // String returns the token as providers see it.
 func (t Token) String() string {
 	fields := []string{t.Nonce, t.RunID, t.Run, strconv.Itoa(t.Line), t.Key}
