@@ -108,6 +108,9 @@ func (p *pass) apply(ctx context.Context, claim desire.Claim) error {
 	if err != nil && !errors.Is(err, errLapsed) {
 		p.report.Apply, err = p.trouble(claim.Target, err), nil
 	}
+	if p.report.Sighting == nil && p.report.Apply.Status != "" && p.report.Slot.Presence() == api.NotSynced {
+		p.report.Read = desire.Waiting(p.report.Apply.Reason, "the apply has not landed")
+	}
 	return err
 }
 

@@ -3,8 +3,11 @@
 package applier_test
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -87,7 +90,14 @@ func holdApplyOf(tb testing.TB, w *wire, name string) (g gate, landed <-chan int
 		if req.Method != http.MethodPatch || !strings.HasSuffix(req.URL.Path, "/"+name) {
 			return next.RoundTrip(req)
 		}
+		body, err := io.ReadAll(req.Body)
+		if err != nil {
+			return nil, err
+		}
 		g.hold()
+		// It is on its way, whether or not its sender still waits for it.
+		req = req.WithContext(context.WithoutCancel(req.Context()))
+		req.Body = io.NopCloser(bytes.NewReader(body))
 		resp, err := next.RoundTrip(req)
 		if err == nil {
 			codes <- resp.StatusCode
@@ -100,9 +110,9 @@ func holdApplyOf(tb testing.TB, w *wire, name string) (g gate, landed <-chan int
 func TestKilledAndPausedAppliers(t *testing.T) {
 	s, c := startStack(t, localstack.Options{Sweep: 200 * time.Millisecond}), startCluster(t)
 	cairn := buildCairn(s)
-	run := "name: shop\nresources:\n"
+	var resources strings.Builder
 	for i, previous := range []string{"", "a", "b", "c"} {
-		run += fmt.Sprintf("  - {name: %c, type: kubernetes, dependsOn: [%s], spec: {apiVersion: v1, kind: ConfigMap, metadata: {name: %[1]c}, data: {v: x}}}\n", 'a'+i, previous)
+		fmt.Fprintf(&resources, "  - {name: %c, type: kubernetes, dependsOn: [%s], spec: {apiVersion: v1, kind: ConfigMap, metadata: {name: %[1]c}, data: {v: x}}}\n", 'a'+i, previous)
 	}
 	var first, second wire
 	atB, _ := holdApplyOf(t, &first, "b")
@@ -110,7 +120,7 @@ func TestKilledAndPausedAppliers(t *testing.T) {
 
 	killed, _ := cairn.startApplier(c.behind(t, &first), "--lease", "2s")
 	t.Cleanup(atB.open)
-	s.apply("%s", run)
+	s.apply("name: shop\nresources:\n%s", &resources)
 	s.await(atB.isReached, "the first applier to come to b")
 	require.NoError(t, killed.Process.Kill())
 	s.awaitResource("b", api.Provisioning, api.ReasonNoApplier)

@@ -74,6 +74,8 @@ func startStack(tb testing.TB, opts localstack.Options) *stack {
 	})
 	s.store = desire.NewStore(s.table, ambient.Real(), east.Name)
 	s.register("{kind: Provider, name: east, driver: kubernetes}")
+	_, err = s.queues.URL(tb.Context(), s.local.Name.ProviderQueue(east))
+	require.NoError(tb, err, "a local stack creates the wake queue")
 	return s
 }
 
@@ -197,5 +199,6 @@ func (s *stack) requireClean() {
 		desiretest.RequireClean(s, items, east.Name)
 	}
 	assert.NotContains(s, s.log.String(), "level=ERROR")
+	assert.NotContains(s, s.log.String(), "cannot take wakes")
 	assert.NotContains(s, s.counts.String(), `"`+string(metrics.Errors)+`"`)
 }

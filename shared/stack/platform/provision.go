@@ -57,7 +57,7 @@ func (p *Provisioner) Stack(ctx context.Context) error {
 // Provider creates a provider's queue if it is the default one. Any other is its owner's to make.
 func (p *Provisioner) Provider(ctx context.Context, provider api.Provider) error {
 	name := p.stack.ProviderQueue(api.Provider{Name: provider.Name})
-	if provider.EffectiveDriver() != api.DriverQueue || p.stack.ProviderQueue(provider) != name {
+	if provider.Driver == api.DriverATProto || p.stack.ProviderQueue(provider) != name {
 		return nil
 	}
 	_, err := p.Queue(ctx, name)

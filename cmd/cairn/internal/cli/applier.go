@@ -56,12 +56,17 @@ func (a *app) runApplier(ctx context.Context, f applierFlags) (err error) {
 	if f.AWS, err = a.AWS(ctx); err != nil {
 		return fmt.Errorf("read the AWS settings: %w", err)
 	}
-	if f.AWS.Region == "" {
-		return client.ErrNoRegion
-	}
 	agent, err := applier.New(f.Config)
 	if err != nil {
 		return usageError{err}
+	}
+	// The client says in a sentence what is wrong with the AWS settings.
+	c, err := client.New(client.Config{Stack: f.Stack, AWS: f.AWS})
+	if err == nil {
+		_, err = c.ApplierLease(ctx, f.Provider)
+	}
+	if err != nil {
+		return err
 	}
 	if f.health != "" {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", f.health)
