@@ -1,7 +1,6 @@
 package localstack
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -13,12 +12,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
+
+	"github.com/cairn/cairn/localstack/loopback"
 )
 
 const (
-	region         = "us-east-1"
-	testCredential = "test"
-
 	// idleConnections is more than the pollers and handlers use at once, so that none is dialled twice.
 	idleConnections = 256
 	idleTimeout     = 30 * time.Second
@@ -27,27 +25,21 @@ const (
 	maxBackoff   = 250 * time.Millisecond
 )
 
-// newConfig is built from nothing, so no profile, proxy or metadata service is ever consulted.
-func newConfig(endpoint string, client aws.HTTPClient) aws.Config {
-	return aws.Config{
-		Region:       region,
-		BaseEndpoint: &endpoint,
-		HTTPClient:   client,
-		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
-			return aws.Credentials{AccessKeyID: testCredential, SecretAccessKey: testCredential}, nil
-		}),
-		Retryer: func() aws.Retryer {
-			// An emulator needs no protection from retries, and a person is waiting.
-			return retry.NewStandard(func(o *retry.StandardOptions) {
-				o.RateLimiter = ratelimit.None
-				o.Backoff = retry.NewExponentialJitterBackoff(maxBackoff)
-			})
-		},
+func newConfig(endpoint, region string, client aws.HTTPClient) aws.Config {
+	cfg := loopback.Config(endpoint, region)
+	cfg.HTTPClient = client
+	cfg.Retryer = func() aws.Retryer {
+		// An emulator needs no protection from retries, and a person is waiting.
+		return retry.NewStandard(func(o *retry.StandardOptions) {
+			o.RateLimiter = ratelimit.None
+			o.Backoff = retry.NewExponentialJitterBackoff(maxBackoff)
+		})
 	}
+	return cfg
 }
 
 // connect points the stack at someone else's emulator.
-func (s *Stack) connect(endpoint string) error {
+func (s *Stack) connect(endpoint, region string) error {
 	u, err := url.Parse(endpoint)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
 		return fmt.Errorf("%w: the endpoint %q is not a URL such as http://127.0.0.1:4566", ErrOptions, endpoint)
@@ -64,7 +56,7 @@ func (s *Stack) connect(endpoint string) error {
 		DisableCompression:    true,
 	}
 	s.Endpoint = strings.TrimSuffix(endpoint, "/")
-	s.AWS = newConfig(s.Endpoint, &http.Client{
+	s.AWS = newConfig(s.Endpoint, region, &http.Client{
 		Transport: transport,
 		// A redirect could lead off the machine.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

@@ -13,6 +13,8 @@ import (
 	"sync"
 
 	"github.com/sivchari/kumo"
+
+	"github.com/cairn/cairn/localstack/loopback"
 )
 
 // kumoHandler returns the emulator's handler, which holds the data of the whole process.
@@ -53,7 +55,7 @@ func (s *Stack) embed(ctx context.Context, listen string) error {
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = server.Serve(listener) }) // it ends only when closed
 	open, closeDirect := context.WithCancel(context.WithoutCancel(ctx))
-	s.AWS = newConfig(s.Endpoint, &http.Client{Transport: direct{handler, open}})
+	s.AWS = newConfig(s.Endpoint, loopback.EmbeddedRegion, &http.Client{Transport: direct{handler, open}})
 	s.stops = append(s.stops, func() {
 		closeDirect()
 		_ = server.Close() // nothing is left to do about a listener that fails to close

@@ -20,6 +20,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"github.com/cairn/cairn/localstack/loopback"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/stack/platform"
 )
@@ -36,6 +37,8 @@ var ErrOptions = errors.New("invalid local stack")
 // stackName fits a table's name, and a queue's with the longest suffix added.
 var stackName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{2,65}$`)
 
+var regionName = regexp.MustCompile(`^[a-z0-9-]{1,63}$`)
+
 // Options describe a local stack. The zero value is the default stack on a
 // free port, with its functions and without the sweeper.
 type Options struct {
@@ -46,6 +49,8 @@ type Options struct {
 	Listen string
 	// Endpoint, if set, is the URL of an emulator on loopback to use instead. Listen is then ignored.
 	Endpoint string
+	// Region is where the emulator at Endpoint keeps the stack. Empty means loopback.Region.
+	Region string
 	// NoFunctions creates the table and the queues and runs no handler.
 	NoFunctions bool
 	// Visibility is the queues' visibility timeout, rounded up to a second.
@@ -69,12 +74,18 @@ type Options struct {
 func (o Options) complete() (Options, error) {
 	o.Stack = cmp.Or(o.Stack, api.DefaultStack)
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	// The embedded region may be left over from an earlier export, and other emulators refuse it.
+	if o.Region == "" || o.Region == loopback.EmbeddedRegion {
+		o.Region = loopback.Region
+	}
 	if o.Metrics == nil {
 		o.Metrics = io.Discard
 	}
 	switch {
 	case !stackName.MatchString(string(o.Stack)):
 		return o, fmt.Errorf("%w: the name %.80q is not 3 to 66 letters, digits, hyphens and underscores", ErrOptions, o.Stack)
+	case !regionName.MatchString(o.Region):
+		return o, fmt.Errorf("%w: the region %.80q is not a name such as %s", ErrOptions, o.Region, loopback.Region)
 	case o.Visibility < 0 || o.Visibility > maxVisibility:
 		return o, fmt.Errorf("%w: the visibility timeout %s is not between 1s and 12h", ErrOptions, o.Visibility)
 	case o.Sweep < 0:
@@ -107,7 +118,7 @@ func Start(ctx context.Context, opts Options) (*Stack, error) {
 	}
 	s := &Stack{Name: opts.Stack}
 	if opts.Endpoint != "" {
-		err = s.connect(opts.Endpoint)
+		err = s.connect(opts.Endpoint, opts.Region)
 	} else {
 		err = s.embed(ctx, opts.Listen)
 	}
@@ -127,15 +138,7 @@ func Start(ctx context.Context, opts Options) (*Stack, error) {
 
 // Env returns, as NAME=value, the variables that point cairn, the AWS CLI and the SDKs at the stack.
 func (s *Stack) Env() []string {
-	return []string{
-		"AWS_ENDPOINT_URL=" + s.Endpoint,
-		"AWS_REGION=" + region,
-		"AWS_DEFAULT_REGION=" + region,
-		"AWS_ACCESS_KEY_ID=" + testCredential,
-		"AWS_SECRET_ACCESS_KEY=" + testCredential,
-		"AWS_EC2_METADATA_DISABLED=true",
-		"CAIRN_STACK=" + string(s.Name),
-	}
+	return append(loopback.Env(s.Endpoint, s.AWS.Region), "CAIRN_STACK="+string(s.Name))
 }
 
 // CreateQueue makes a queue if it is missing, FIFO if its name ends in .fifo, and returns its URL.

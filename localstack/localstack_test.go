@@ -19,6 +19,7 @@ import (
 
 	"github.com/cairn/cairn/localstack"
 	"github.com/cairn/cairn/localstack/localstacktest"
+	"github.com/cairn/cairn/localstack/loopback"
 )
 
 // overTheNetwork returns a configuration such as another process would have.
@@ -73,10 +74,23 @@ func TestALongPollSeesADelayEndAndLeavesBodiesAlone(t *testing.T) {
 	assert.Equal(t, body, *got.Messages[0].Body)
 }
 
+func TestAStackElsewhereIsInTheRegionAskedFor(t *testing.T) {
+	host := localstacktest.Start(t, localstack.Options{NoFunctions: true})
+	for asked, want := range map[string]string{"us-east-1": "us-east-1", loopback.EmbeddedRegion: loopback.Region} {
+		guest := localstacktest.Start(t, localstack.Options{NoFunctions: true, Endpoint: host.Endpoint, Region: asked})
+		assert.Equal(t, want, guest.AWS.Region)
+		assert.Subset(t, guest.Env(), []string{"AWS_REGION=" + want, "AWS_DEFAULT_REGION=" + loopback.Region})
+	}
+	_, err := localstack.Start(t.Context(), localstack.Options{Endpoint: host.Endpoint, Region: "us east"})
+	require.ErrorIs(t, err, localstack.ErrOptions)
+}
+
 func TestStacksShareAnEndpoint(t *testing.T) {
 	host := localstacktest.Start(t, localstack.Options{NoFunctions: true})
 	guest := localstacktest.Start(t, localstack.Options{NoFunctions: true, Stack: host.Name, Endpoint: host.Endpoint + "/"})
-	assert.Equal(t, host.Env(), guest.Env())
+	assert.Equal(t, host.Endpoint, guest.Endpoint)
+	assert.Subset(t, host.Env(), loopback.Env(host.Endpoint, loopback.EmbeddedRegion))
+	assert.Subset(t, guest.Env(), loopback.Env(host.Endpoint, loopback.Region))
 
 	name := aws.String("/" + string(host.Name) + "/password")
 	_, err := ssm.NewFromConfig(guest.AWS).PutParameter(t.Context(), &ssm.PutParameterInput{

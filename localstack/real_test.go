@@ -5,6 +5,7 @@ package localstack_test
 import (
 	"os"
 	"os/exec"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -19,7 +20,7 @@ func TestIntegrationSuitePassesOnTheTemplatesTableAndQueues(t *testing.T) {
 	moto.Deploy(t, "template.yaml", stack)
 
 	suite := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-v", "./integration")
-	suite.Env = append(os.Environ(), "CAIRN_TEST_ENDPOINT="+moto.URL, "CAIRN_TEST_STACK="+stack, "CAIRN_TEST_DEPLOYED=")
+	suite.Env = slices.Concat(os.Environ(), moto.Env(), []string{"CAIRN_TEST_ENDPOINT=" + moto.URL, "CAIRN_TEST_STACK=" + stack, "CAIRN_TEST_DEPLOYED="})
 	suite.Stdout, suite.Stderr = t.Output(), t.Output()
 	require.NoError(t, suite.Run())
 }

@@ -44,8 +44,8 @@ func Kubernetes(tb testing.TB) (kubeconfig string) {
 
 	start(tb, nil, Tool(tb, "kubernetes", "kube-apiserver"),
 		"--etcd-servers="+etcd(tb),
-		"--bind-address="+loopback,
-		"--advertise-address="+loopback,
+		"--bind-address="+localhost,
+		"--advertise-address="+localhost,
 		"--secure-port="+portOf(address),
 		"--endpoint-reconciler-type=none",
 		"--cert-dir="+dir,

@@ -1,7 +1,6 @@
 package servertest
 
 import (
-	"context"
 	_ "embed"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -13,11 +12,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/stretchr/testify/require"
-)
 
-const (
-	region    = "us-east-1"
-	accessKey = "test"
+	"github.com/cairn/cairn/localstack/loopback"
 )
 
 //go:embed deploy.py
@@ -32,7 +28,7 @@ func Moto(tb testing.TB) *AWS {
 	tb.Helper()
 	address := freeAddress(tb)
 	start(tb, []string{"AWS_EC2_METADATA_DISABLED=true"}, Tool(tb, "aws", "python"),
-		"-m", "moto.server", "-H", loopback, "-p", portOf(address),
+		"-m", "moto.server", "-H", localhost, "-p", portOf(address),
 	).await(tb, listening(address))
 
 	// The Host header passes unchanged, so the queue URLs that moto makes lead to the proxy.
@@ -45,28 +41,11 @@ func Moto(tb testing.TB) *AWS {
 }
 
 // Config points an SDK client at the emulator.
-func (a *AWS) Config() aws.Config {
-	return aws.Config{
-		Region:       region,
-		BaseEndpoint: aws.String(a.URL),
-		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
-			return aws.Credentials{AccessKeyID: accessKey, SecretAccessKey: accessKey}, nil
-		}),
-	}
-}
+func (a *AWS) Config() aws.Config { return loopback.Config(a.URL, loopback.Region) }
 
 // Env points another process at the emulator, and away from any profile.
 func (a *AWS) Env() []string {
-	return []string{
-		"AWS_ENDPOINT_URL=" + a.URL,
-		"AWS_REGION=" + region,
-		"AWS_DEFAULT_REGION=" + region,
-		"AWS_ACCESS_KEY_ID=" + accessKey,
-		"AWS_SECRET_ACCESS_KEY=" + accessKey,
-		"AWS_EC2_METADATA_DISABLED=true",
-		"AWS_CONFIG_FILE=" + os.DevNull,
-		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
-	}
+	return append(loopback.Env(a.URL, loopback.Region), "AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
 }
 
 // Deploy expands a template, named from the project's root, as SAM does, and has

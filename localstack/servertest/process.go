@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	loopback = "127.0.0.1"
+	localhost = "127.0.0.1"
 	// startTimeout is generous because it only ever delays a failure.
 	startTimeout = 3 * time.Minute
 	logTailBytes = 4 << 10
@@ -121,7 +121,7 @@ func freeAddress(tb testing.TB) string {
 	tb.Helper()
 	const lowest, ephemeral = 20000, 32768
 	for range 100 {
-		address := net.JoinHostPort(loopback, strconv.Itoa(lowest+rand.IntN(ephemeral-lowest)))
+		address := net.JoinHostPort(localhost, strconv.Itoa(lowest+rand.IntN(ephemeral-lowest)))
 		if _, taken := handedOut.LoadOrStore(address, true); taken {
 			continue
 		}
@@ -130,11 +130,11 @@ func freeAddress(tb testing.TB) string {
 			return address
 		}
 	}
-	tb.Fatal("no free port on " + loopback)
+	tb.Fatal("no free port on " + localhost)
 	return ""
 }
 
-func portOf(address string) string { return address[len(loopback+":"):] }
+func portOf(address string) string { return address[len(localhost+":"):] }
 
 func writeFile(tb testing.TB, dir, name string, content []byte) string {
 	tb.Helper()

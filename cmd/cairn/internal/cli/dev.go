@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,11 +14,6 @@ import (
 
 	"github.com/cairn/cairn/localstack"
 )
-
-// embeddedRegion is no region of AWS's. In the older real ones, version 1 of the
-// AWS CLI sends SQS calls to AWS whatever AWS_ENDPOINT_URL says. The embedded
-// emulator takes any region, where others keep their data by region.
-const embeddedRegion = "local"
 
 func (a *app) devCommand() *cobra.Command {
 	var opts localstack.Options
@@ -46,6 +42,9 @@ default queue where they are missing.`,
 
 func (a *app) dev(ctx context.Context, opts localstack.Options) error {
 	opts.Stack, opts.Log = a.stack, slog.New(slog.NewJSONHandler(a.Stderr, nil))
+	if opts.Endpoint != "" {
+		opts.Region = cmp.Or(a.getenv("AWS_REGION"), a.getenv("AWS_DEFAULT_REGION"))
+	}
 	stack, err := localstack.Start(ctx, opts)
 	switch {
 	case errors.Is(err, localstack.ErrOptions):
@@ -60,10 +59,11 @@ func (a *app) dev(ctx context.Context, opts localstack.Options) error {
 	variables := map[string]string{}
 	for _, entry := range stack.Env() {
 		name, value, _ := strings.Cut(entry, "=")
-		if opts.Endpoint == "" && strings.HasSuffix(name, "_REGION") {
-			value = embeddedRegion
-		}
 		names, variables[name] = append(names, name), value
+	}
+	if region := stack.AWS.Region; region != variables["AWS_DEFAULT_REGION"] {
+		opts.Log.WarnContext(ctx, "AWS_DEFAULT_REGION is not the stack's region, so that version 1 of the AWS CLI stays off AWS: "+
+			"give that CLI both --region and --endpoint-url, and boto3 the region", "region", region)
 	}
 	show(a, variables, func(variables map[string]string) {
 		for _, name := range names {

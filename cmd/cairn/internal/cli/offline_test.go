@@ -113,6 +113,14 @@ func TestDevPrintsItsVariablesAndServesUntilInterrupted(t *testing.T) {
 	require.Contains(t, endpoint, "http://127.0.0.1:")
 	assert.Contains(t, u.fails(1, "dev", "--listen", strings.TrimPrefix(endpoint, "http://")), "choose another address")
 
+	u.env.Environ = []string{"AWS_REGION=us-east-1"}
+	guest := u.start("dev", "--endpoint", endpoint, "--no-functions", "--stack", "dev-test")
+	guest.stdout.await(t, "\nready")
+	guest.interrupt()
+	exports, warning := guest.exits(0)
+	assert.Contains(t, exports, "export AWS_REGION=us-east-1\nexport AWS_DEFAULT_REGION=eu-central-2\n")
+	assert.Contains(t, warning, "--endpoint-url")
+
 	u.env.Environ = []string{"CAIRN_STACK=" + exported["CAIRN_STACK"]}
 	u.env.AWS = func(context.Context) (aws.Config, error) {
 		return aws.Config{Region: exported["AWS_REGION"], BaseEndpoint: &endpoint, Credentials: aws.CredentialsProviderFunc(

@@ -193,7 +193,7 @@ func TestAProblemOfSetupIsOneLine(t *testing.T) {
 	}
 	oneLine(`receipt "nope" not found`, "receipt", "nope")
 	for _, line := range []string{"list", "wait a", "delete a", "dlq list", "plan -f " + u.file(shop), "apply -f " + u.file(shop)} {
-		oneLine("no stack named absent in us-east-1: check --stack", strings.Fields(line+" --stack absent")...)
+		oneLine("no stack named absent in local: check --stack", strings.Fields(line+" --stack absent")...)
 	}
 
 	cfg := u.stack.AWS
