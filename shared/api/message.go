@@ -99,6 +99,8 @@ type Request struct {
 	Token          string `json:"token"`
 	// ReplyTo is the URL of the queue that takes the Report.
 	ReplyTo string `json:"replyTo"`
+	// Rollout is set in a prepare request.
+	Rollout *Preparation `json:"rollout,omitempty"`
 }
 
 // Report is a provider's word on the operation that Token names.

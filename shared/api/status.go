@@ -76,6 +76,8 @@ type RunStatus struct {
 	ExpiresAt time.Time        `json:"expiresAt,omitzero"`
 	Outputs   Object           `json:"outputs,omitzero"`
 	Resources []ResourceStatus `json:"resources,omitzero"`
+	// Rollout is the latest certified rollout, if there has been one.
+	Rollout *RolloutSummary `json:"rollout,omitempty"`
 }
 
 // ResourceStatus is a resource, or one instance of a forEach, as users see it.
@@ -153,6 +155,10 @@ type Receipt struct {
 	// RunID and Generation are those of the run after the command.
 	RunID      string `json:"runId,omitempty"`
 	Generation int64  `json:"generation,omitempty"`
+	// Rollout is the certified rollout that the command began or joined, and then
+	// Generation is the candidate's. Payload fingerprints its document.
+	Rollout string `json:"rollout,omitempty"`
+	Payload string `json:"payload,omitempty"`
 	// Invalid says that the document itself was at fault.
 	Invalid bool      `json:"invalid,omitempty"`
 	Time    time.Time `json:"time"`

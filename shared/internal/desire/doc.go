@@ -20,6 +20,9 @@
 //	                       chunk#BLOB#N                     part of a large mirror
 //	desire#P#lease         term              applier        changes only at a takeover
 //	                       heartbeat                        changes at each renewal
+//	                       pins              control plane  the rollouts that rest on the term
+//	desire#P#shares        share#ROLLOUT     control plane  what a rollout gives the applier to check
+//	                       chunk#ROLLOUT#N                  part of a large share
 //
 // A provider's name cannot hold '#', so "desire#P#*" confines a role to P.
 package desire

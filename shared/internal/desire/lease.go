@@ -67,7 +67,7 @@ type Candidate struct {
 // Acquire begins the next term, or returns ErrHeld. Clocks decide only when a
 // takeover is tried; the term decides whose writes count.
 func (s *Store) Acquire(ctx context.Context, c Candidate) (*Session, error) {
-	items, err := s.table.Get(ctx, s.termKey(), s.heartbeatKey())
+	items, err := s.table.Get(ctx, s.termKey(), s.heartbeatKey(), s.pinsKey())
 	var last heartbeat
 	if err == nil {
 		err = decode(items[1], &last)
@@ -79,10 +79,13 @@ func (s *Store) Acquire(ctx context.Context, c Candidate) (*Session, error) {
 	if last.Alive(now) && last.Boot != c.Boot {
 		return nil, fmt.Errorf("%w: %s, in term %d", ErrHeld, last.Holder, last.Term)
 	}
+	if err := s.unpinned(ctx, items[2], c); err != nil {
+		return nil, err
+	}
 	lease := api.ApplierLease{Term: last.Term + 1, Boot: c.Boot, Holder: c.Holder, Expires: now.Add(c.Duration)}
 	term := s.item(s.termKey(), termItem{Term: lease.Term, Boot: c.Boot})
 	beat := s.item(s.heartbeatKey(), heartbeat{ApplierLease: lease, Untold: last.Untold})
-	switch err := s.table.Commit(ctx, table.Put(term, items[0].Rev), table.Put(beat, items[1].Rev)); {
+	switch err := s.table.Commit(ctx, table.Put(term, items[0].Rev), table.Put(beat, items[1].Rev), table.Check(s.pinsKey(), items[2].Rev)); {
 	case table.Lost(err):
 		return nil, ErrHeld
 	case err != nil:

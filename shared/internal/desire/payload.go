@@ -132,8 +132,8 @@ func (s *Store) unpack(ctx context.Context, pk string, p Payload, into any) erro
 		if err != nil {
 			return err
 		}
-		// A manifest may hold its secrets twice over; nothing sound is larger.
-		const bound = 8 * api.MaxSpecBytes
+		// Nothing sound is larger than a share with its descriptor.
+		const bound = 2 * api.MaxRolloutBytes
 		if data, err = io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(packed)), bound)); err != nil {
 			return fmt.Errorf("it is damaged: %w", err)
 		}

@@ -31,6 +31,7 @@ type command struct {
 	force    bool
 	resource string
 	patch    api.Object
+	fence    int64
 }
 
 // Commands handles commands. It returns an error or nil for each. Those for the
@@ -82,6 +83,10 @@ func (e *Engine) readCommand(ctx context.Context, d Delivery) (*command, error) 
 		var data api.CancelCommand
 		data, c.invalid = message.StrictData[api.CancelCommand](d.Event)
 		c.name = data.Name
+	case api.EventRolloutCut, api.EventRolloutAbort, api.EventRolloutTakeover:
+		var data api.RolloutCommand
+		data, c.invalid = message.StrictData[api.RolloutCommand](d.Event)
+		c.name, c.fence = data.Name, data.FencingToken
 	default:
 		var data api.AbandonCommand
 		data, c.invalid = message.StrictData[api.AbandonCommand](d.Event)
@@ -129,7 +134,11 @@ func (e *Engine) readDocument(ctx context.Context, c *command) error {
 func (e *Engine) command(ctx context.Context, c *command) error {
 	var receipt api.Receipt
 	var first *job
-	err := e.persist(ctx, func() (err error) {
+	persist := e.persist
+	if c.steers() || c.certified() {
+		persist = e.contend
+	}
+	err := persist(ctx, func() (err error) {
 		var found bool
 		if receipt, found, err = e.Store.Receipt(ctx, c.ID); err != nil || found {
 			return err
@@ -152,6 +161,8 @@ func (e *Engine) command(ctx context.Context, c *command) error {
 	e.Log.InfoContext(ctx, "command handled", "messageId", c.ID, "type", receipt.Type, "kind", receipt.Kind,
 		"name", receipt.Name, "receipt", receipt.Status)
 	switch {
+	case c.conflicts(receipt):
+		return e.refuseReuse(ctx, c, receipt)
 	case receipt.Status == api.Accepted && receipt.RunID != "":
 		// Its answer waits in the table for the run to come to rest.
 		j := job{run: receipt.Name, kick: true}

@@ -172,7 +172,10 @@ func (e *Engine) followUp(ctx context.Context, survey *run.Survey) error {
 	}
 	var errs []error
 	if h.Phase.AtRest() {
-		errs = append(errs, e.notify(ctx, out, store.TopicRun(h.Name)), e.answerAwaited(ctx, survey))
+		errs = append(errs, e.notify(ctx, out, store.TopicRun(h.Name)))
+	}
+	if h.Resting() {
+		errs = append(errs, e.answerAwaited(ctx, survey))
 	}
 	if err := errors.Join(append(errs, out.send(ctx))...); err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 	"github.com/cairn/cairn/shared/internal/metrics"
 	"github.com/cairn/cairn/shared/internal/policy"
 	"github.com/cairn/cairn/shared/internal/queue"
+	"github.com/cairn/cairn/shared/internal/rollout"
 	"github.com/cairn/cairn/shared/internal/run"
 	"github.com/cairn/cairn/shared/internal/store"
 	"github.com/cairn/cairn/shared/internal/table"
@@ -26,15 +27,16 @@ import (
 
 // Config is what an engine works with.
 type Config struct {
-	Stack   api.Stack
-	Store   *store.Store
-	Sender  queue.Sender
-	Drivers map[api.Driver]driver.Driver
-	Outside Outside
-	Env     ambient.Env
-	Pace    run.Pace
-	Log     *slog.Logger
-	Metrics metrics.Counter
+	Stack    api.Stack
+	Store    *store.Store
+	Rollouts *rollout.Ledger
+	Sender   queue.Sender
+	Drivers  map[api.Driver]driver.Driver
+	Outside  Outside
+	Env      ambient.Env
+	Pace     run.Pace
+	Log      *slog.Logger
+	Metrics  metrics.Counter
 	// OnProvider, if set, is called before a Provider is stored.
 	OnProvider func(context.Context, api.Provider) error
 }
@@ -90,12 +92,16 @@ var errOutdated = errors.New("the run has changed course")
 // maxTries bounds how often one delivery starts over after losing to other writers.
 const maxTries = 12
 
+// lost reports whether err is that of losing to another writer.
+func lost(err error) bool {
+	return table.Lost(err) || errors.Is(err, errOutdated) || errors.Is(err, store.ErrMoved)
+}
+
 // persist calls try until it does not lose to another writer.
 func (e *Engine) persist(ctx context.Context, try func() error) error {
 	for tries := 1; ; tries++ {
 		err := try()
-		lost := table.Lost(err) || errors.Is(err, errOutdated) || errors.Is(err, store.ErrMoved)
-		if !lost || tries == maxTries {
+		if !lost(err) || tries == maxTries {
 			return err
 		}
 		if tries > 2 {

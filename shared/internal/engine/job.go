@@ -8,6 +8,7 @@ import (
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/message"
 	"github.com/cairn/cairn/shared/internal/metrics"
+	"github.com/cairn/cairn/shared/internal/rollout"
 	"github.com/cairn/cairn/shared/internal/run"
 	"github.com/cairn/cairn/shared/internal/store"
 )
@@ -17,6 +18,8 @@ type job struct {
 	run string
 	// tidings are reports to record.
 	tidings []tiding
+	// answers are participants' answers about a rollout.
+	answers []rollout.Answer
 	// visits are resources to look at.
 	visits []string
 	// timers has, for a visit that a timer asked for, the time that it was set to.
@@ -35,7 +38,7 @@ type tiding struct {
 }
 
 func (j *job) add(other job) {
-	j.run = other.run
+	j.run, j.answers = other.run, append(j.answers, other.answers...)
 	j.tidings, j.visits = append(j.tidings, other.tidings...), append(j.visits, other.visits...)
 	for key, at := range other.timers {
 		if j.timers == nil {
@@ -57,6 +60,9 @@ func (e *Engine) Callbacks(ctx context.Context, deliveries []Delivery) []error {
 			report, err := message.Report(d.Event)
 			if err != nil {
 				return job{}, unreadable(err)
+			}
+			if asked, ok := rollout.ParseToken(report.Token); ok {
+				return job{run: asked.Run, answers: []rollout.Answer{{Token: asked, Sent: t.sent.Time(), Report: &report}}}, nil
 			}
 			token, t.report = report.Token, &report
 		default:
@@ -128,6 +134,12 @@ func (e *RunError) Error() string { return "run " + e.Run + ": " + e.Err.Error()
 func (e *RunError) Unwrap() error { return e.Err }
 
 func (e *Engine) perform(ctx context.Context, j job) error {
+	if len(j.answers) > 0 {
+		kick, err := e.hear(ctx, j.run, j.answers)
+		if j.kick = j.kick || kick; err != nil || !j.kick && len(j.tidings) == 0 {
+			return err
+		}
+	}
 	return e.persist(ctx, func() error {
 		s := e.newSession(j)
 		err := s.work(ctx)

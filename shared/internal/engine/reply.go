@@ -9,6 +9,7 @@ import (
 	"github.com/cairn/cairn/shared/internal/message"
 	"github.com/cairn/cairn/shared/internal/queue"
 	"github.com/cairn/cairn/shared/internal/run"
+	"github.com/cairn/cairn/shared/internal/store"
 )
 
 // answerAwaited answers the commands that have waited for the surveyed run to come to rest.
@@ -24,9 +25,15 @@ func (e *Engine) answerAwaited(ctx context.Context, survey *run.Survey) error {
 	if err != nil {
 		return err
 	}
+	return e.answerAll(ctx, replies, status, func(r store.Reply) (api.Verdict, string) { return api.Accepted, r.Message })
+}
+
+// answerAll answers waiting commands with a run's status, and forgets them.
+func (e *Engine) answerAll(ctx context.Context, replies []store.Reply, status api.RunStatus, outcome func(store.Reply) (api.Verdict, string)) error {
 	return firstError(e.Env.Try(len(replies), func(i int) error {
 		r, status := replies[i], status
-		answer := api.CommandFinished{CommandID: r.CommandID, Receipt: api.Accepted, Message: r.Message, Run: &status}
+		answer := api.CommandFinished{CommandID: r.CommandID, Run: &status}
+		answer.Receipt, answer.Message = outcome(r)
 		if err := e.reply(ctx, r.Queue, answer); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -16,12 +17,20 @@ func (e *Engine) rule(ctx context.Context, c *command, receipt *api.Receipt) (*j
 	if err != nil {
 		return nil, err
 	}
-	if v.Head.Owed && v.Head.Phase.AtRest() {
+	if r := &v.Head.Rollout; r.Owed || r.Phase.Open() && v.Head.InTeardown() {
+		// Those who wait for its end must hear of it before the command begins another.
+		_, err := e.tend(ctx, c.name)
+		return nil, cmp.Or(err, errOutdated)
+	}
+	if v.Head.Owed && v.Head.Resting() {
 		// Those who wait for this rest must hear of it before the command ends it.
 		if err := e.settle(ctx, c.name, nil); err != nil {
 			return nil, err
 		}
 		return nil, errOutdated
+	}
+	if c.concernsRollout(&v.Head) {
+		return nil, e.ruleRollout(ctx, c, v, receipt)
 	}
 	f, err := e.frame(ctx, v)
 	if err != nil {

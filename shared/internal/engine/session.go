@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -65,6 +66,11 @@ func (s *session) work(ctx context.Context) error {
 	}
 	if err := s.record(ctx); err != nil {
 		return err
+	}
+	if s.head.Rollout.Pending() && s.job.kick {
+		if moved, err := s.tend(ctx, s.head.Name); err != nil || moved {
+			return cmp.Or(err, errOutdated)
+		}
 	}
 	if s.head.Exists() && s.head.Fencing && s.job.kick {
 		if err := s.fence(ctx); err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/ambient"
 	"github.com/cairn/cairn/shared/internal/graph"
+	"github.com/cairn/cairn/shared/internal/rollout"
 	"github.com/cairn/cairn/shared/internal/run"
 	"github.com/cairn/cairn/shared/internal/store"
 	"github.com/cairn/cairn/shared/internal/table"
@@ -19,10 +20,16 @@ import (
 var ErrNotFound = errors.New("not found")
 
 // Inspector reads one stack's table.
-type Inspector struct{ store *store.Store }
+type Inspector struct {
+	store    *store.Store
+	rollouts *rollout.Ledger
+}
 
 // New returns an inspector of t.
-func New(t table.Table, env ambient.Env) *Inspector { return &Inspector{store.New(t, env)} }
+func New(t table.Table, env ambient.Env) *Inspector {
+	runs := store.New(t, env)
+	return &Inspector{store: runs, rollouts: rollout.NewLedger(t, runs, env)}
+}
 
 // steadily calls read until nothing has been replaced under it.
 func steadily[T any](read func() (T, error)) (T, error) {
@@ -60,7 +67,11 @@ func (i *Inspector) Run(ctx context.Context, name string) (api.RunStatus, error)
 		if err != nil {
 			return api.RunStatus{}, err
 		}
-		return i.store.Status(ctx, survey)
+		status, err := i.store.Status(ctx, survey)
+		if err == nil {
+			err = i.explainRollout(ctx, &frame, &status)
+		}
+		return status, err
 	})
 }
 
@@ -163,7 +174,7 @@ func (i *Inspector) Plan(ctx context.Context, doc *api.Run, with ...api.Document
 		if err != nil {
 			return api.Plan{}, err
 		}
-		preview.Diffs = true
+		preview.Diffs, preview.Certified = true, doc.Rollout == api.Certified && !v.Head.Same(g)
 		return preview.Plan()
 	})
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/cairn/cairn/shared/internal/outbound"
 	"github.com/cairn/cairn/shared/internal/policy/outside"
 	"github.com/cairn/cairn/shared/internal/queue"
+	"github.com/cairn/cairn/shared/internal/rollout"
 	"github.com/cairn/cairn/shared/internal/run"
 	"github.com/cairn/cairn/shared/internal/store"
 	"github.com/cairn/cairn/shared/internal/table"
@@ -68,8 +69,9 @@ type handler func(context.Context, []engine.Delivery) []error
 // New returns a router.
 func New(cfg Config) *Router {
 	secrets := outbound.NewSecrets(cfg.Parameters, cfg.Stack, cfg.Env.Now)
+	runs := store.New(cfg.Table, cfg.Env)
 	e := engine.New(engine.Config{
-		Stack: cfg.Stack, Store: store.New(cfg.Table, cfg.Env), Sender: cfg.Sender,
+		Stack: cfg.Stack, Store: runs, Rollouts: rollout.NewLedger(cfg.Table, runs, cfg.Env), Sender: cfg.Sender,
 		Drivers: map[api.Driver]driver.Driver{
 			api.DriverQueue:      remote.New(cfg.Stack, cfg.Sender),
 			api.DriverKubernetes: kube.New(cfg.Table, cfg.Sender, cfg.Stack, cfg.Env),
@@ -86,14 +88,19 @@ func New(cfg Config) *Router {
 	r := &Router{cfg: cfg, engine: e, triggers: triggers}
 	r.routes = map[string][]route{
 		cfg.Stack.Commands(): {
-			{[]api.EventType{api.EventApply, api.EventDelete, api.EventRetry, api.EventCancel, api.EventAbandon}, e.Commands},
+			{[]api.EventType{
+				api.EventApply, api.EventDelete, api.EventRetry, api.EventCancel, api.EventAbandon,
+				api.EventRolloutCut, api.EventRolloutAbort, api.EventRolloutTakeover,
+			}, e.Commands},
 		},
 		cfg.Stack.Callbacks(): {
 			{[]api.EventType{api.EventResourceStatus, api.EventResourceChanged}, e.Callbacks},
+			{[]api.EventType{api.EventRolloutCertificate, api.EventRolloutRestarted}, e.Answers},
 		},
 		cfg.Stack.Work(): {
 			{[]api.EventType{engine.EventLook}, e.Looks},
 			{[]api.EventType{engine.EventBury}, r.oneByOne(e.Bury)},
+			{[]api.EventType{engine.EventAskAgain}, r.oneByOne(withData(e.AskAgain))},
 			{[]api.EventType{engine.EventFinish}, r.oneByOne(withData(finished))},
 			{[]api.EventType{trigger.EventSchedule}, r.oneByOne(withData(triggers.Tick))},
 			{[]api.EventType{trigger.EventFire}, r.oneByOne(withData(triggers.Fire))},

@@ -26,6 +26,7 @@ func (s *Survey) Assess(good *Target) Assessment {
 	switch {
 	case h.Expiry.Reached(s.Now) && !h.Deleting && len(s.Protected(everything)) == 0:
 		h.tearDown(s.Now, Cause{api.ReasonExpired, "its ttl has run out"}, "ttl")
+	case h.Vacant():
 	case h.Stage == Converge:
 		s.assessConverge(&h, good)
 	case h.Stage == Drain:
@@ -33,6 +34,7 @@ func (s *Survey) Assess(good *Target) Assessment {
 	default:
 		s.assessRemoval(&h)
 	}
+	h.activate(s.Now)
 	a := Assessment{Finished: h.Phase.AtRest() && h.Phase != h.Finished}
 	if a.Finished {
 		h.Finished = h.Phase
@@ -58,7 +60,7 @@ func (s *Survey) Assess(good *Target) Assessment {
 func (s *Survey) FollowedUp() Head {
 	h := *s.Head
 	h.Owed, h.Unstarted, h.Finishes, h.Due = false, false, nil, s.due(&h)
-	h.Awaited = h.Awaited && !h.Phase.AtRest()
+	h.Awaited = h.Awaited && !h.Resting()
 	return h
 }
 
@@ -71,9 +73,9 @@ func (s *Survey) due(h *Head) Time {
 	if h.Phase == api.PhaseDeleted {
 		return 0
 	}
-	var due Time
+	due := h.Rollout.due(s.Now, s.Pace)
 	if !h.Phase.AtRest() {
-		due = s.Now.Add(s.Pace.Patrol())
+		due = earliest(due, s.Now.Add(s.Pace.Patrol()))
 	}
 	for _, t := range []Time{h.OutputsDeadline, h.Expiry} {
 		if t > s.Now {

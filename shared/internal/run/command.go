@@ -53,6 +53,7 @@ func accept(h Head, format string, args ...any) Ruling {
 // course sets the run on a new pass at a command's word.
 func (f *Frame) course(h *Head, c Command, stage Stage) {
 	h.Pass++
+	h.Rollout.Unheeded = false
 	h.Asked, h.Cause, h.Finished, h.Depth = h.Pass, Cause{}, "", c.Depth
 	h.Due = earliest(h.Due, f.Now.Add(f.Pace.Patrol()))
 	h.begin(stage)
@@ -97,7 +98,7 @@ func (f *Frame) Apply(c Command, doc *api.Run, plan Plan) Ruling {
 		h.Due = earliest(h.Due, h.Expiry)
 	}
 	if unchanged {
-		h.Owed = h.Owed || overdue
+		h.Owed, h.Rollout.Unheeded = h.Owed || overdue, false
 		return accept(h, "generation %d is unchanged", plan.Generation)
 	}
 	h.Latest, h.Restoring, h.Deleting = plan, false, false

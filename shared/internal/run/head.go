@@ -77,6 +77,8 @@ type Head struct {
 	// Providers lists those that held something when the run last came to rest.
 	Providers []string `cbor:"9,keyasint,omitempty"`
 	History   []Event  `cbor:"35,keyasint,omitempty"`
+
+	Rollout Rollout `cbor:"50,keyasint,omitzero"`
 }
 
 // Stage is the kind of work that an epoch does.
@@ -105,7 +107,7 @@ type Plan struct {
 }
 
 // IsZero reports whether there is no plan.
-func (p Plan) IsZero() bool { return p.Generation == 0 }
+func (p Plan) IsZero() bool { return p.Generation == 0 && p.Body.IsZero() }
 
 // Mark places an apply or a delete among all those for one name.
 type Mark struct {
@@ -140,7 +142,7 @@ func (h *Head) established() bool { return h.Good.Generation == h.Plan().Generat
 
 // Blobs returns every blob of the head.
 func (h *Head) Blobs() []*Blob {
-	return []*Blob{&h.Latest.Body, &h.Good.Body, &h.Active.Body, &h.Order, &h.Outputs}
+	return append(h.Rollout.Blobs(), &h.Latest.Body, &h.Good.Body, &h.Active.Body, &h.Order, &h.Outputs)
 }
 
 // Settled reports whether the present stage has nothing more to wait for from r.

@@ -19,6 +19,9 @@ type Preview struct {
 	Fill func(blobs ...*Blob) error
 	// Diffs asks for the fields of each change.
 	Diffs bool
+	// Certified asks for Prospects, and refuses what nobody could certify.
+	Certified bool
+	Prospects []Prospect
 
 	plan api.Plan
 	// values has each node's outputs after the apply, nil for a skipped one.
@@ -94,6 +97,7 @@ func (p *Preview) node(n *graph.Node) *expr.Value {
 	items, isMap, err := p.Target.Expand(n, scope)
 	if err != nil {
 		p.open[slot] = true
+		p.unforeseen(n.Name+"[*]", err, p.doubtful[n.Index])
 		change := api.Change{Name: n.Name + "[*]", Type: n.Type, Action: api.ActionCreate, Uncertain: true, Note: doubt(err, "its instances are")}
 		if p.kept[slot] {
 			change.Action = api.ActionChange
@@ -145,6 +149,7 @@ func (p *Preview) resource(n *graph.Node, key string, scope graph.Scope, doubtfu
 	rendered, err := p.Target.Render(n, scope)
 	if err != nil {
 		c.Uncertain, c.Note = true, err.Error()
+		p.unforeseen(name, err, doubtful)
 		return unknown
 	}
 	verdict := p.judge(n, r, name, rendered, doubtful)
@@ -163,6 +168,7 @@ func (p *Preview) resource(n *graph.Node, key string, scope graph.Scope, doubtfu
 			p.protected = append(p.protected, name)
 		}
 	}
+	p.foresee(n, r, c, rendered, verdict, doubtful)
 	if p.Diffs && c.Action != api.ActionUnchanged && p.fill(&r.Spec, &r.Secrets) {
 		var before side
 		if exists {
@@ -230,6 +236,8 @@ func (p *Preview) deletions() {
 			c.Note = "only forgotten: it is left in place, because " + keeper + " is retained"
 		} else if r.Policy == api.Protect {
 			p.protected = append(p.protected, r.Name)
+		} else {
+			p.foreseeDelete(r)
 		}
 		p.plan.Changes = append(p.plan.Changes, c)
 	}

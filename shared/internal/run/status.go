@@ -19,14 +19,17 @@ func (h *Head) Summary() api.RunStatus {
 	}
 	switch {
 	case h.Stall != "" && !h.Phase.AtRest():
-		status.Reason, status.Message = api.ReasonStalled, "a message keeps failing: "+h.Stall
+		status.Reason, status.Message = api.ReasonStalled, stalled+h.Stall
 	case h.Reason == "" && h.Phase == api.PhaseProgressing:
 		status.Reason, status.Message = api.ReasonWaitingForResources, "waiting for its resources to be ready"
 	case h.Reason == "" && h.Phase == api.PhaseDeleting:
 		status.Reason, status.Message = api.ReasonWaitingForResources, "waiting for its resources to be deleted"
 	}
+	h.showRollout(&status)
 	return status
 }
+
+const stalled = "a message keeps failing: "
 
 func show(outputs Blob, hidden api.Sensitive) api.Object {
 	if outputs.IsZero() {

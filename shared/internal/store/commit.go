@@ -66,7 +66,12 @@ const maxChunks = 8
 func (s *Store) commit(ctx context.Context, c Change, writes []table.Write, blobs *blobWrites) error {
 	puts, deletes := blobs.puts, blobs.deletes()
 	if len(puts)+len(deletes) <= maxChunks {
-		return s.table.Commit(ctx, slices.Concat(writes, puts, deletes)...)
+		err := s.table.Commit(ctx, slices.Concat(writes, puts, deletes)...)
+		// A blob that has gone missing must not keep its referrer from ever dropping it.
+		lost, ok := errors.AsType[*table.ConditionError](err)
+		if !ok || len(lost.Failed) == 0 || slices.Min(lost.Failed) < len(writes)+len(puts) {
+			return err
+		}
 	}
 	if c.Head != nil && c.Head.Epoch == 1 {
 		// If the incarnation never comes to be, nothing else would lead to these blobs.
@@ -98,6 +103,7 @@ func (s *Store) each(ctx context.Context, writes []table.Write) error {
 func (s *Store) putHead(h *run.Head, blobs *blobWrites) []table.Write {
 	// A plan is referred to up to three times, and its key names it in the cache.
 	blobs.moveOut(0, &h.Latest.Body, &h.Good.Body, &h.Active.Body)
+	blobs.moveOut(0, h.Rollout.Blobs()...)
 	blobs.moveOut(maxInline, h.Blobs()...)
 	h.Held = blobs.refer(h.Held, h.Blobs())
 	spilled := s.spill(h.ID, "", &h.History)

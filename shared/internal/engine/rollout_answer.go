@@ -1,0 +1,128 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/driver"
+	"github.com/cairn/cairn/shared/internal/message"
+	"github.com/cairn/cairn/shared/internal/metrics"
+	"github.com/cairn/cairn/shared/internal/rollout"
+	"github.com/cairn/cairn/shared/internal/run"
+	"github.com/cairn/cairn/shared/internal/store"
+)
+
+// EventAskAgain repeats a prepare request, as its provider's checkAfter asked. Its data is api.Changed.
+const EventAskAgain api.EventType = "cairn.work.prepare"
+
+// Answers handles participants' certificates, and word of their restarts. It
+// returns an error or nil for each.
+func (e *Engine) Answers(ctx context.Context, deliveries []Delivery) []error {
+	return e.handle(ctx, deliveries, func(d Delivery) (job, error) {
+		// Word of a restart has only the token.
+		c, err := message.Data[api.Certificate](d.Event)
+		if err != nil {
+			return job{}, unreadable(err)
+		}
+		token, known := rollout.ParseToken(c.Token)
+		if !known {
+			e.Metrics.Add(metrics.StaleTokens, 1)
+			e.Log.InfoContext(ctx, "ignored an answer with an unknown token", "messageId", d.ID)
+			return job{}, nil
+		}
+		answer := rollout.Answer{Token: token, Sent: d.time().Time()}
+		if d.Type == api.EventRolloutCertificate {
+			answer.Certificate = &c
+		}
+		return job{run: token.Run, answers: []rollout.Answer{answer}}, nil
+	})
+}
+
+// hear takes answers about one run's rollouts, and reports whether the run then needs a kick.
+func (e *Engine) hear(ctx context.Context, name string, answers []rollout.Answer) (kick bool, err error) {
+	depth := rollout.Brief
+	if slices.ContainsFunc(answers, rollout.Answer.NeedsShares) {
+		depth = rollout.WithShares
+	}
+	err = e.contend(ctx, func() error {
+		v, err := e.Store.Load(ctx, store.Want{Run: name, Catalog: true})
+		if err != nil {
+			return err
+		}
+		t, err := e.newTurn(ctx, v, depth)
+		for ; err == nil && len(answers) > 0; answers = answers[1:] {
+			if err = t.hear(ctx, answers[0]); err != nil {
+				return err
+			}
+		}
+		if err != nil {
+			return err
+		}
+		// A redelivery must finish what the first handler began, wherever that one stopped.
+		h := &v.Head
+		kick = h.Rollout.Owed || h.Owed || h.Fencing || h.Rollout.Phase.Open() && len(t.Awaited()) == 0
+		return nil
+	})
+	return kick, err
+}
+
+// hear takes one answer. If that changes the head it returns errOutdated, and the answer is heard again.
+func (t *turn) hear(ctx context.Context, a rollout.Answer) error {
+	e, r := t.engine, &t.Head.Rollout
+	open := r.Phase.Open() && r.ID == a.Token.Rollout
+	var err error
+	switch {
+	case a.Report == nil && a.Certificate == nil && !open:
+		return e.Rollouts.Applier(a.Token.Provider).Dismiss(ctx, a.Token.Rollout)
+	case len(t.Damage) > 0 && open:
+		return errors.Join(t.abort(ctx, t.Obstacle()), errOutdated)
+	case len(t.Damage) > 0:
+	case a.Vouches():
+		err = e.Rollouts.Certify(ctx, t.State, a)
+	case a.Report == nil || a.Report.Status == api.Failed && r.Cause.Reason != api.ReasonRefused:
+		var why run.Cause
+		if why, err = t.Objection(a); err == nil {
+			return errors.Join(t.abort(ctx, why), errOutdated)
+		}
+	case a.Report.Status == api.Provisioning && a.Report.CheckAfter > 0 && open:
+		out := e.outbox()
+		post(out, EventAskAgain, api.Changed{Token: a.Report.Token}, time.Duration(a.Report.CheckAfter))
+		return out.send(ctx)
+	}
+	refusal, refused := errors.AsType[*rollout.Refusal](err)
+	if !refused {
+		return err
+	}
+	e.Metrics.Add(metrics.StaleTokens, 1)
+	e.Log.WarnContext(ctx, "refused a participant's answer", "run", a.Token.Run, "rollout", a.Token.Rollout,
+		"provider", a.Token.Provider, "reason", refusal.Reason, "cause", refusal.Message)
+	return nil
+}
+
+// AskAgain handles an EventAskAgain message.
+func (e *Engine) AskAgain(ctx context.Context, asked api.Changed) error {
+	token, known := rollout.ParseToken(asked.Token)
+	if !known {
+		return nil
+	}
+	return e.contend(ctx, func() error {
+		v, err := e.Store.Load(ctx, store.Want{Run: token.Run, Catalog: true})
+		if err != nil || !v.Head.Rollout.Phase.Open() {
+			return err
+		}
+		t, err := e.newTurn(ctx, v, rollout.WithShares)
+		if err != nil {
+			return err
+		}
+		seat, unknown := t.Seat(token)
+		if unknown == nil && t.Obstacle().Reason == "" && t.Descriptor.Roster[seat].Driver == api.DriverQueue {
+			request := t.Requests(seat)[token.Index]
+			request.Round = int(t.Now) // any that is new gets it past a FIFO queue's memory
+			return e.prepare(ctx, []driver.Request{request})
+		}
+		return nil
+	})
+}

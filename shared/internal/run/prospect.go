@@ -1,0 +1,103 @@
+package run
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/expr"
+	"github.com/cairn/cairn/shared/internal/graph"
+	"github.com/cairn/cairn/shared/internal/policy"
+)
+
+// Prospect is an operation that a candidate would ask of a provider, as far as
+// it can be known before anything is applied.
+type Prospect struct {
+	// Proposal has no Token, and no ResourceID for a thing that is yet to be made.
+	api.Proposal
+	Provider string
+	// Sequence and Outputs are the thing's present ones.
+	Sequence int64
+	Outputs  api.Object
+	// Secrets are the sensitive values in Spec and Outputs.
+	Secrets []string
+	Timeout time.Duration
+	// Doubt, if set, is why no provider can be asked. Only Name is set beside it.
+	Doubt string
+}
+
+// Redact returns a participant's words, fit to store and without any of secrets.
+func Redact(text string, secrets []string) string { return clip(redact(text, secrets)) }
+
+// unforeseen notes a resource whose spec or instances cannot be worked out. One
+// that is sure to fail is refused, since the generation would stop there.
+func (p *Preview) unforeseen(name string, err error, doubtful bool) {
+	switch {
+	case !p.Certified:
+	case doubtful || errors.Is(err, graph.ErrUnknown) || errors.As(err, new(*expr.MissingError)):
+		p.Prospects = append(p.Prospects, Prospect{Proposal: api.Proposal{Name: name}, Doubt: doubt(err, "its instances are")})
+	default:
+		p.refuse("%s: %s: %s", name, api.ReasonRenderFailed, err)
+	}
+}
+
+// foresee notes what c asks of providers. r is the thing as it is.
+func (p *Preview) foresee(n *graph.Node, r *Resource, c api.Change, rendered graph.Rendered, verdict policy.Verdict, doubtful bool) {
+	switch {
+	case !p.Certified || c.Action == api.ActionUnchanged:
+		return
+	case verdict.Outcome == policy.Wait && !doubtful && !rendered.ProviderUnknown:
+		p.refuse("%s: %s: %s, so nobody can certify it", c.Name, verdict.Reason, verdict.Message)
+		return
+	case verdict.Outcome != policy.Approve || rendered.ProviderUnknown:
+		p.Prospects = append(p.Prospects, Prospect{Proposal: api.Proposal{Name: c.Name}, Doubt: "its provider is known only after apply"})
+		return
+	}
+	_, _, terms := declared(n, r.Key)
+	next := Prospect{Proposal: api.Proposal{Action: api.ActionCreate}}
+	if c.Action != api.ActionCreate && (r.Type != n.Type || r.Provider != c.Provider) {
+		p.foreseeDelete(r)
+	} else if c.Action != api.ActionCreate {
+		next = p.existing(r, c.Action)
+	}
+	next.Name, next.Type, next.Spec, next.Adopt = c.Name, n.Type, verdict.Spec, n.Adopt
+	next.Provider, next.Timeout, next.Secrets = c.Provider, terms.timeout(), slices.Concat(next.Secrets, rendered.Secrets)
+	for _, path := range rendered.UnknownPaths {
+		next.Unknown = append(next.Unknown, path)
+	}
+	// A field named like a sensitive output is that output, or what it is made from.
+	hidden := p.Catalog.hidden(&Resource{Thing: Thing{Provider: c.Provider}}).Union(n.Sensitive)
+	for _, name := range hidden.Names {
+		next.Secrets = appendScalars(next.Secrets, next.Spec[name])
+	}
+	p.expect(next)
+}
+
+func (p *Preview) foreseeDelete(r *Resource) {
+	if p.Certified && r.Policy != api.Retain {
+		p.expect(p.existing(r, api.ActionDelete))
+	}
+}
+
+// expect leaves out what changes nothing in the world.
+func (p *Preview) expect(next Prospect) {
+	if next.Provider != "" && next.Type != api.TypeKubernetesRead {
+		slices.Sort(next.Secrets)
+		next.Secrets = slices.Compact(next.Secrets)
+		p.Prospects = append(p.Prospects, next)
+	}
+}
+
+// existing returns the prospect of an operation on r as it is.
+func (p *Preview) existing(r *Resource, action api.PlanAction) Prospect {
+	if !p.fill(&r.Spec, &r.Secrets, &r.Outputs) {
+		return Prospect{}
+	}
+	thing := r.Thing
+	thing.Hidden = Hidden(p.Catalog.hidden(r))
+	return Prospect{
+		Proposal: api.Proposal{ResourceID: r.ID, Name: r.Name, Type: r.Type, Action: action, Spec: r.Spec.Object()},
+		Provider: r.Provider, Sequence: r.Op.Sequence, Outputs: r.Outputs.Object(), Secrets: thing.known(), Timeout: r.timeout(),
+	}
+}
