@@ -1,0 +1,24 @@
+//go:build real
+
+package docs_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/cairn/cairn/docs/docstest"
+)
+
+func TestTheMessagesPageWorksWithTheAWSCLI(t *testing.T) {
+	t.Parallel()
+	shell := docstest.NewShell(t, docstest.Dev(t))
+	var printed string
+	for _, block := range docstest.Read(t, "docs/messages.md").Blocks {
+		if block.Language == "sh" {
+			printed += shell.Run(block.Text)
+		}
+	}
+	assert.Regexp(t, `"commandId":"hello-1".*"phase":"READY"`, printed)
+	assert.Regexp(t, `(?s)accepted.*host = "db\.local"`, shell.Run("cairn receipt shop-1; cairn wait shop"))
+}

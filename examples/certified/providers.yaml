@@ -1,0 +1,7 @@
+kind: Provider
+name: east
+driver: kubernetes
+---
+kind: Provider
+name: west
+driver: kubernetes

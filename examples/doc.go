@@ -1,0 +1,2 @@
+// Package examples holds the tests that follow each example's README.
+package examples

@@ -1,0 +1,3 @@
+kind: Provider
+name: queues
+types: [queue]

@@ -1,0 +1,8 @@
+kind: Provider
+name: databases
+types: [postgres]
+sensitive: [password]
+---
+kind: Provider
+name: east
+driver: kubernetes
