@@ -23,7 +23,7 @@ const (
 const (
 	// ledgerLife is how long a finished ledger goes on refusing late dispatches.
 	ledgerLife = 7 * 24 * time.Hour
-	// removedKept bounds ledger.Removed and ledger.Left.
+	// removedKept bounds ledger.Removed.
 	removedKept = 8
 )
 
@@ -36,12 +36,8 @@ type ledger struct {
 	Current  ID     `json:"current,omitempty"`
 	// Former are the slots that the resource is leaving.
 	Former []ID `json:"former,omitempty"`
-	// Retain leaves their objects in place.
-	Retain bool `json:"retain,omitempty"`
 	// Removed are the last slots in which its object was confirmed gone.
 	Removed []ID `json:"removed,omitempty"`
-	// Left names the last objects that it left in place on moving to another.
-	Left []string `json:"left,omitempty"`
 
 	rev string
 }
@@ -55,7 +51,7 @@ func (l ledger) behind(o Owner, i intent) bool {
 func (l ledger) movedTo(id ID, o Owner, i intent) ledger {
 	l.Former = without(append(slices.Clone(l.Former), l.Current), id, "")
 	l.Removed = without(l.Removed, id)
-	l.Sequence, l.Intent, l.Current, l.Retain = o.Sequence, i, id, false
+	l.Sequence, l.Intent, l.Current = o.Sequence, i, id
 	return l
 }
 
@@ -90,7 +86,8 @@ type Want struct {
 	Target   Target
 	Manifest *Manifest
 	Adopt    bool
-	// Policy says what becomes of the object that this one takes the place of.
+	// Policy says whether the object that this one takes the place of is protected.
+	// A retained one is never replaced here: its successor is another resource.
 	Policy api.DeletionPolicy
 }
 
@@ -115,8 +112,6 @@ type View struct {
 	Leaving []Slot
 	// Changed are the slots that the call wrote to. The applier must be woken for them.
 	Changed []ID
-	// Left names the last objects that the resource left in place on moving to another.
-	Left []string
 }
 
 // Post stores what the operation wants. What the resource had before under
@@ -140,7 +135,6 @@ func (s *Store) Post(ctx context.Context, o Owner, w Want) (View, error) {
 			return View{}, err
 		}
 		l = l.movedTo(id, o, hold)
-		l.Retain = w.Policy == api.Retain
 		switch err := s.table.Commit(ctx, append(writes, s.putLedger(o, l))...); {
 		case err == nil:
 			return View{Current: after, Changed: []ID{id}}, nil
@@ -237,7 +231,7 @@ func (s *Store) settle(ctx context.Context, o Owner, i intent, current ...ID) (V
 		case err == nil:
 			changed = append(without(changed, id), id)
 			if finishes(writes) {
-				return View{Changed: changed, Left: view.Left}, nil
+				return View{Changed: changed}, nil
 			}
 		case table.Lost(err):
 			lost++
@@ -260,7 +254,7 @@ func (s *Store) survey(ctx context.Context, o Owner, i intent, current []ID) (le
 	if l.Sequence != o.Sequence || l.Intent != i {
 		return l, View{Stale: true}, nil
 	}
-	view := View{Left: l.Left}
+	var view View
 	if i == hold {
 		if view.Current = slots[0]; !slices.Contains(view.Current.Owners(), o) {
 			return l, View{Stale: true}, nil // the ledger was read on the other side of a change
@@ -281,11 +275,8 @@ func (s *Store) survey(ctx context.Context, o Owner, i intent, current []ID) (le
 func (s *Store) nextStep(o Owner, l ledger, view View) (ID, []table.Write) {
 	for _, before := range view.Leaving {
 		after := before.leaving(o)
-		if l.Intent == release || l.Retain && before.Claimed(o) {
+		if l.Intent == release {
 			after = before.releasing(o)
-			if l.Intent == hold && after.Apply == nil {
-				l.Left = append(l.Left[max(0, len(l.Left)+1-removedKept):], before.Read.Target.String())
-			}
 		}
 		var writes []table.Write
 		if !after.sameDesires(before) {

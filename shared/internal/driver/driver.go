@@ -88,9 +88,6 @@ type Answer struct {
 	// Again, with Pending or Running, has the same request dispatched again
 	// after this long, or for an Observer observed again.
 	Again time.Duration
-	// Left names what the driver has lately left in place under Retain, on
-	// moving the thing elsewhere. History records each change in it.
-	Left []string
 	// Memo is kept with the thing and comes back in later requests. Nil keeps the last.
 	Memo []byte
 }

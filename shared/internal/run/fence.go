@@ -87,15 +87,11 @@ func (s *Survey) Activate() Head {
 		// Something may have moved between the decision to prune and the fence.
 		// Then nothing is pruned, and the next pass decides again.
 		if t := s.tally(); t.unsettled == nil && s.detached(t.leftovers) {
-			order = removalOrder(t.leftovers, s.retained())
+			order = s.removalOrder(t.leftovers)
 		}
 	case Teardown:
-		order = removalOrder(s.filter(func(r *Resource) bool { return r.Holds() }), s.retained())
+		order = s.removalOrder(s.filter(func(r *Resource) bool { return r.Holds() }))
 	}
 	h.Order = Blob{Data: encode(order)}
 	return h
-}
-
-func (s *Survey) retained() []*Resource {
-	return s.filter(func(r *Resource) bool { return r.Left })
 }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/cairn/cairn/shared/api"
@@ -67,10 +68,8 @@ func (o *Order) Followers(key string) []string {
 }
 
 // links returns, for each resource, the positions of those that it depends on.
-// A forEach depends on its instances, so that its dependents go before them. If
-// it is staying, the first of those that go stands in for it, which keeps the
-// links from multiplying.
-func links(resources []*Resource) [][]int {
+// at finds any of the run's items by its key.
+func links(resources []*Resource, at func(key string) *Resource) [][]int {
 	byIdentity := make(map[string]int, len(resources))
 	instances := map[string][]int{}
 	for i, r := range resources {
@@ -79,30 +78,60 @@ func links(resources []*Resource) [][]int {
 			instances[a.Slot] = append(instances[a.Slot], i)
 		}
 	}
+	// users has what goes before the instances in each slot: their forEach or, if
+	// that is staying, its dependents.
+	users := map[string][]int{}
 	parents := make([][]int, len(resources))
 	for i, r := range resources {
 		for _, identity := range r.Edges.words() {
-			p, ok := byIdentity[identity]
-			if going := instances[Parse(identity).Slot]; !ok && len(going) > 0 {
-				p, ok, byIdentity[identity] = going[0], true, going[0]
-				parents[p] = append(parents[p], going[1:]...)
-			}
-			if ok {
+			if p, ok := byIdentity[identity]; ok {
 				parents[i] = append(parents[i], p)
+			} else if each := at(Parse(identity).Slot); each.IsEach() && each.identity() == identity {
+				users[each.Key] = append(users[each.Key], i)
 			}
 		}
-		if r.IsEach() {
-			parents[i] = append(parents[i], instances[Parse(r.Key).Slot]...)
+		if slot := Parse(r.Key).Slot; r.IsEach() {
+			users[slot] = append(users[slot], i)
+		}
+	}
+	for _, slot := range slices.Sorted(maps.Keys(users)) {
+		// An instance that was dropped keeps edges that may since have been reversed.
+		// Then it is the one that depends, and goes first.
+		reaches, edges := reaching(parents, users[slot]), at(slot).Edges.Sum()
+		used := slices.DeleteFunc(instances[slot], func(i int) bool { return resources[i].Edges.Sum() != edges && reaches(i) })
+		if len(users[slot]) > 1 && len(used) > 1 {
+			// The first stands in for the rest, which keeps the links from multiplying.
+			parents[used[0]], used = append(parents[used[0]], used[1:]...), used[:1]
+		}
+		for _, i := range users[slot] {
+			parents[i] = append(parents[i], used...)
 		}
 	}
 	return parents
 }
 
+// reaching returns a function that reports whether a position is, or depends on, one of the targets.
+func reaching(parents [][]int, targets []int) func(int) bool {
+	known := map[int]bool{}
+	for _, i := range targets {
+		known[i] = true
+	}
+	var reaches func(int) bool
+	reaches = func(i int) bool {
+		if _, seen := known[i]; !seen {
+			known[i] = false
+			known[i] = slices.ContainsFunc(parents[i], reaches)
+		}
+		return known[i]
+	}
+	return reaches
+}
+
 // removalOrder orders the doomed resources. Those that were retained earlier
 // are no members, and still keep what they depend on.
-func removalOrder(doomed, retained []*Resource) Order {
-	all := slices.Concat(doomed, retained)
-	parents := links(all)
+func (s *Survey) removalOrder(doomed []*Resource) Order {
+	all := slices.Concat(doomed, s.filter(func(r *Resource) bool { return r.Left }))
+	parents := links(all, s.Get)
 	o := Order{Kept: map[string]string{}}
 
 	var keep func(i int, keeper string)

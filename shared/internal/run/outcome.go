@@ -3,8 +3,6 @@ package run
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/cairn/cairn/shared/api"
@@ -82,13 +80,6 @@ func (s *step) answer(a driver.Answer) {
 	r := s.r
 	if a.Memo != nil {
 		r.Memo.set(a.Memo)
-	}
-	if shed := fingerprint(a.Left...); len(a.Left) > 0 && shed != r.Shed {
-		r.Shed = shed
-		r.History = append(slices.Clip(r.History), Event{
-			At: s.Now, Generation: s.Head.Plan().Generation, From: string(r.State), To: string(r.State), Cause: s.cause,
-			Reason: api.ReasonRetained, Message: clip(r.Redact("left in place by its deletionPolicy: " + strings.Join(a.Left, ", "))),
-		})
 	}
 	if a.Outputs != nil && a.Status != driver.Deleted {
 		outputs := encode(a.Outputs)

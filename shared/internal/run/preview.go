@@ -225,7 +225,7 @@ func (p *Preview) deletions() {
 		a := Parse(r.Key)
 		return r.Holds() && !p.kept[r.Key] && !(a.Instance && !a.Retired && p.open[a.Slot])
 	})
-	order := removalOrder(doomed, p.retained())
+	order := p.removalOrder(doomed)
 	for _, key := range order.Keys {
 		r := p.Get(key)
 		if !r.MayExist || r.IsEach() {

@@ -70,7 +70,7 @@ func thing(key string, edges ...string) *Resource {
 
 func TestRemovalOrder(t *testing.T) {
 	order := func(doomed, retained []*Resource) *Order {
-		return DecodeOrder(Blob{Data: encode(removalOrder(doomed, retained))})
+		return DecodeOrder(Blob{Data: encode(new(Frame).Survey(retained).removalOrder(doomed))})
 	}
 	t.Run("puts a forEach between its dependents and its instances", func(t *testing.T) {
 		each := thing("web", "db")

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"path"
 	"slices"
 
 	"github.com/cairn/cairn/shared/api"
@@ -81,7 +82,7 @@ func (s *step) occupy(typ, provider string) bool {
 // whether the step may go on.
 func (s *step) makeWay(spec []byte) bool {
 	r := s.r
-	if !s.node.ReplaceOnChange || !r.MayExist || r.Driver == "" || r.Spec.Sum() == Sum(spec) {
+	if !r.MayExist || r.Driver == "" || r.Spec.Sum() == Sum(spec) || !s.node.ReplaceOnChange && !r.leavesObject(spec) {
 		return true
 	}
 	switch {
@@ -96,6 +97,20 @@ func (s *step) makeWay(spec []byte) bool {
 		s.seal(driver.Delete)
 	}
 	return false
+}
+
+// leavesObject reports whether spec names another object than the retained one
+// that the thing is. Its driver would replace that on its own; as a retired
+// thing it stays, on the record and with all that it depends on.
+func (t *Thing) leavesObject(spec []byte) bool {
+	return t.Type == api.TypeKubernetes && t.Policy == api.Retain && objectOf(t.Spec) != objectOf(Blob{Data: spec})
+}
+
+func objectOf(manifest Blob) string {
+	o := manifest.Object()
+	apiVersion, _ := o["apiVersion"].(string)
+	metadata, _ := o["metadata"].(map[string]any)
+	return string(encode([]any{path.Dir(apiVersion), o["kind"], metadata["namespace"], metadata["name"]}))
 }
 
 // protected refuses the replacement of a protected thing.

@@ -93,8 +93,6 @@ type Thing struct {
 	Terms    `cbor:"27,keyasint,omitzero"`
 
 	Op Op `cbor:"28,keyasint,omitzero"`
-	// Shed fingerprints the last driver.Answer.Left that went into history.
-	Shed string `cbor:"29,keyasint,omitempty"`
 }
 
 // Terms are the declared settings that must outlive the declaration.

@@ -96,7 +96,7 @@ func (d *Driver) step(ctx context.Context, r driver.Request, start bool) *operat
 		op.Answer = driver.Answer{}
 		return op
 	}
-	op.wake, op.Left = view.Changed, view.Left
+	op.wake = view.Changed
 	for _, slot := range append(view.Leaving, view.Current) {
 		if slot.Unanswered() {
 			op.nudge = append(op.nudge, slot.ID)

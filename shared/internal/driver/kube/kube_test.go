@@ -247,19 +247,13 @@ func TestRenamingTheObjectCreatesTheNewOneAndThenRemovesTheOld(t *testing.T) {
 	assert.Equal(t, []string{"apply new Applied", "read new Synced"}, w.desires())
 }
 
-func TestRenamingTheObjectKeepsToTheDeletionPolicy(t *testing.T) {
+func TestRenamingAProtectedObjectIsRefused(t *testing.T) {
 	w := newWorld(t)
 	w.apply("a", configMap("old", "1"))
 	r := w.request("a", driver.Apply, configMap("new", "2"))
 	r.DeletionPolicy = api.Protect
 	assert.Equal(t, api.ReasonProtected, w.dispatch(r).Reason)
 	assert.Equal(t, []string{"apply old Applied", "read old Synced"}, w.desires())
-
-	r.DeletionPolicy = api.Retain
-	w.converge(r, driver.Running)
-	w.applier.Work()
-	assert.Equal(t, []string{"apply new Applied", "read new Synced"}, w.desires())
-	assert.Equal(t, "1", w.value("old"))
 }
 
 func TestRenamingTheResourceMovesOwnership(t *testing.T) {
