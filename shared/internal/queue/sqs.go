@@ -31,7 +31,10 @@ type SQS struct {
 // NewSQS returns the queues that client reaches. It makes no request.
 func NewSQS(client *sqs.Client) *SQS { return &SQS{client: client, env: ambient.Real()} }
 
-func markCredentials(o *sqs.Options) { o.Credentials = awscall.Credentials(o.Credentials) }
+// prepare sets the options that every call has.
+func prepare(o *sqs.Options) {
+	o.Credentials, o.HTTPClient = awscall.Credentials(o.Credentials), awscall.PlainBodies(o.HTTPClient)
+}
 
 // seconds is for durations already held to SQS's limits.
 func seconds(d time.Duration) int32 {
@@ -60,7 +63,7 @@ func (s *SQS) URL(ctx context.Context, queue string) (string, error) {
 	if url, ok := s.urls.Load(queue); ok {
 		return url.(string), nil
 	}
-	out, err := s.client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &queue}, markCredentials)
+	out, err := s.client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &queue}, prepare)
 	if err != nil {
 		return "", fmt.Errorf("find queue %s: %w", queue, refusal(err))
 	}
@@ -83,7 +86,7 @@ func (s *SQS) Receive(ctx context.Context, queue string, poll Poll) ([]Message, 
 		VisibilityTimeout:           seconds(poll.Visibility),
 		MessageAttributeNames:       []string{"All"},
 		MessageSystemAttributeNames: []types.MessageSystemAttributeName{systemSentAt, systemDeliveries, systemGroup},
-	}, markCredentials)
+	}, prepare)
 	if err != nil {
 		return nil, fmt.Errorf("receive from %s: %w", queue, refusal(err))
 	}
@@ -110,7 +113,7 @@ func (s *SQS) Ack(ctx context.Context, queue string, messages ...Message) error 
 		for i, m := range batch {
 			in.Entries = append(in.Entries, types.DeleteMessageBatchRequestEntry{Id: aws.String(strconv.Itoa(i)), ReceiptHandle: &m.Handle})
 		}
-		out, err := s.client.DeleteMessageBatch(ctx, in, markCredentials)
+		out, err := s.client.DeleteMessageBatch(ctx, in, prepare)
 		if err != nil {
 			errs = append(errs, refusal(err))
 			continue
@@ -135,7 +138,7 @@ func (s *SQS) Hide(ctx context.Context, queue string, message Message, d time.Du
 	}
 	_, err = s.client.ChangeMessageVisibility(ctx, &sqs.ChangeMessageVisibilityInput{
 		QueueUrl: &url, ReceiptHandle: &message.Handle, VisibilityTimeout: seconds(min(d, MaxVisibility)),
-	}, markCredentials)
+	}, prepare)
 	if err != nil {
 		return fmt.Errorf("hide message %s on %s: %w", message.ID, queue, refusal(err))
 	}
@@ -160,7 +163,7 @@ func (s *SQS) Create(ctx context.Context, name string, settings Settings) error 
 		attributes["RedrivePolicy"], err = s.redrivePolicy(ctx, settings)
 	}
 	if err == nil {
-		_, err = s.client.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &name, Attributes: attributes}, markCredentials)
+		_, err = s.client.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &name, Attributes: attributes}, prepare)
 	}
 	if err != nil && awscall.KindOf(err) != awscall.Exists {
 		return fmt.Errorf("create queue %s: %w", name, awscall.Explain(err))
@@ -176,7 +179,7 @@ func (s *SQS) redrivePolicy(ctx context.Context, settings Settings) (string, err
 	const arn = types.QueueAttributeNameQueueArn
 	out, err := s.client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
 		QueueUrl: &url, AttributeNames: []types.QueueAttributeName{arn},
-	}, markCredentials)
+	}, prepare)
 	if err != nil {
 		return "", err
 	}

@@ -26,7 +26,7 @@ func (d *Dynamo) Commit(ctx context.Context, writes ...Write) error {
 	var attempts awscall.Attempts
 	watch := func(o *dynamodb.Options) { o.HTTPClient = attempts.Watch(o.HTTPClient) }
 	for try := 0; ; try++ {
-		err := d.write(ctx, writes, markCredentials, watch)
+		err := d.write(ctx, writes, prepare, watch)
 		if err == nil {
 			return nil
 		}

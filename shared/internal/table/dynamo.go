@@ -39,7 +39,10 @@ func NewDynamo(client *dynamodb.Client, name string) *Dynamo {
 	return &Dynamo{client: client, name: name, env: ambient.Real()}
 }
 
-func markCredentials(o *dynamodb.Options) { o.Credentials = awscall.Credentials(o.Credentials) }
+// prepare sets the options that every call has.
+func prepare(o *dynamodb.Options) {
+	o.Credentials, o.HTTPClient = awscall.Credentials(o.Credentials), awscall.PlainBodies(o.HTTPClient)
+}
 
 // failed names the stage and the table, and says what kind of error it was.
 func (d *Dynamo) failed(stage string, err error) error {
@@ -95,7 +98,7 @@ func (d *Dynamo) getBatch(ctx context.Context, keys []attributes) ([]attributes,
 	if len(keys) == 1 {
 		out, err := d.client.GetItem(ctx, &dynamodb.GetItemInput{
 			TableName: &d.name, Key: keys[0], ConsistentRead: aws.Bool(true),
-		}, markCredentials)
+		}, prepare)
 		if err != nil || len(out.Item) == 0 {
 			return nil, err
 		}
@@ -105,7 +108,7 @@ func (d *Dynamo) getBatch(ctx context.Context, keys []attributes) ([]attributes,
 	for stuck := 0; stuck < maxTries; {
 		out, err := d.client.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{
 			RequestItems: map[string]types.KeysAndAttributes{d.name: {Keys: keys, ConsistentRead: aws.Bool(true)}},
-		}, markCredentials)
+		}, prepare)
 		if err != nil {
 			return nil, err
 		}
@@ -201,7 +204,7 @@ func (d *Dynamo) collect(ctx context.Context, in *dynamodb.QueryInput, limit int
 		if limit > 0 {
 			in.Limit = aws.Int32(int32(min(limit-len(rows)+repeats, maxPageItems)))
 		}
-		out, err := d.client.Query(ctx, in, markCredentials)
+		out, err := d.client.Query(ctx, in, prepare)
 		if err != nil {
 			return nil, err
 		}
@@ -242,11 +245,11 @@ func (d *Dynamo) Create(ctx context.Context) error {
 		in.AttributeDefinitions = append(in.AttributeDefinitions,
 			types.AttributeDefinition{AttributeName: &name, AttributeType: types.ScalarAttributeTypeS})
 	}
-	if _, err := d.client.CreateTable(ctx, in, markCredentials); err != nil && awscall.KindOf(err) != awscall.Exists {
+	if _, err := d.client.CreateTable(ctx, in, prepare); err != nil && awscall.KindOf(err) != awscall.Exists {
 		return d.failed("create", err)
 	}
 	for try := range maxTries {
-		out, err := d.client.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: &d.name}, markCredentials)
+		out, err := d.client.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: &d.name}, prepare)
 		if err == nil && out.Table != nil && out.Table.TableStatus == types.TableStatusActive {
 			return nil
 		}
