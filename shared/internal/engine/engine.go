@@ -52,10 +52,15 @@ type Engine struct {
 	// heads has the last head seen of each incarnation. It only says what is
 	// worth reading ahead.
 	heads *cache.Cache[*run.Head]
+	// witnesses has where each wide join last had an unsettled member. It only
+	// says which is worth reading first.
+	witnesses *cache.Cache[int]
 }
 
 // New returns an engine.
-func New(cfg Config) *Engine { return &Engine{Config: cfg, heads: cache.New[*run.Head](1 << 20)} }
+func New(cfg Config) *Engine {
+	return &Engine{Config: cfg, heads: cache.New[*run.Head](1 << 20), witnesses: cache.New[int](1 << 20)}
+}
 
 // Delivery is a message whose envelope has been read.
 type Delivery struct {

@@ -22,12 +22,18 @@ type job struct {
 	answers []rollout.Answer
 	// visits are resources to look at.
 	visits []string
-	// timers has, for a visit that a timer asked for, the time that it was set to.
+	// timers has each visit that a message named, with the time that it was set to, if any.
 	timers map[string]run.Time
 	// kick completes the fence, if there is one, and visits all that can move.
 	kick bool
 	// deliveries is the most that any of the messages has had.
 	deliveries int
+}
+
+// handed reports whether a message named the resource at key.
+func (j *job) handed(key string) bool {
+	_, ok := j.timers[key]
+	return ok
 }
 
 // tiding is a provider's report or, without one, an applier's news.

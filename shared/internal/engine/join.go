@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/cairn/cairn/shared/internal/run"
@@ -11,10 +12,10 @@ import (
 // settles, after its own write, so the last one is sure to be told yes.
 //
 // No is proved by one unsettled member, which will ask in its turn. Only yes
-// takes reading them all. To find that one member cheaply, the search starts
-// where members tend to finish last, at the end, and then goes backwards from a
-// stored cursor, once round. The cursor follows the search, so each settled
-// member is passed about once in all, however wide the join.
+// takes reading them all. To find that one member cheaply, the search tries the
+// one that this process last found, or else the last, which tends to finish last.
+// Then it goes backwards from a stored cursor, once round. The cursor follows the
+// search, so each settled member is passed about once in all, however wide the join.
 const (
 	// narrowJoin is the width up to which all members are simply read.
 	narrowJoin = 8
@@ -22,17 +23,28 @@ const (
 	cursorStride = 8
 )
 
+// probe returns the members of the named join that are read first.
+func (s *session) probe(join string, members []string) []string {
+	if len(members) <= narrowJoin {
+		return members
+	}
+	fromEnd, _ := s.witnesses.Get(s.witnessKey(join))
+	at := len(members) - 1 - fromEnd%len(members)
+	return members[at : at+1]
+}
+
+func (s *session) witnessKey(join string) string {
+	return fmt.Sprint(s.head.ID, s.head.Epoch, " ", join)
+}
+
 // allSettled reports whether all the members of the named join are settled. If
 // they are, they have all been read.
 func (s *session) allSettled(ctx context.Context, join string, members []string) (bool, error) {
 	unsettled := func(r *run.Resource) bool { return r != nil && !s.head.Settled(r) }
-	n := len(members)
-	if slices.ContainsFunc(members, func(key string) bool { return unsettled(s.cached(key)) }) {
+	known := func(key string) bool { return unsettled(s.cached(key)) }
+	n, probe := len(members), s.probe(join, members)
+	if slices.ContainsFunc(probe, known) || slices.ContainsFunc(members, known) {
 		return false, nil
-	}
-	probe := members
-	if n > narrowJoin {
-		probe = members[n-1:]
 	}
 	found, err := s.get(ctx, probe...)
 	if err != nil || slices.ContainsFunc(found, unsettled) {
@@ -58,10 +70,11 @@ func (s *session) allSettled(ctx context.Context, join string, members []string)
 		if i < 0 {
 			continue
 		}
+		cursor.Position = (cursor.Position + passed + i) % n
+		s.witnesses.Put(s.witnessKey(join), cursor.Position, 0)
 		if passed+i < cursorStride {
 			return false, nil
 		}
-		cursor.Position = (cursor.Position + passed + i) % n
 		return false, s.Store.MoveCursor(ctx, cursor)
 	}
 	return true, nil

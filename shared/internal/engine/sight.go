@@ -11,11 +11,7 @@ import (
 func (s *session) look(ctx context.Context, keys []string) ([]*visit, error) {
 	wanted := slices.Clone(keys)
 	for _, key := range keys {
-		members := awaited(&s.base, key)
-		if len(members) > narrowJoin {
-			members = members[len(members)-1:]
-		}
-		wanted = append(wanted, members...)
+		wanted = append(wanted, s.probe(key, awaited(&s.base, key))...)
 		if a := run.Parse(key); a.Instance && s.head.Stage == run.Converge {
 			wanted = append(wanted, a.Slot)
 		}

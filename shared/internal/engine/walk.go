@@ -87,12 +87,15 @@ func (s *session) wander(ctx context.Context) error {
 	}
 	for len(s.todo) > 0 {
 		wave := s.take(waveWidth, s.pinned)
-		if s.visits < maxVisits && !s.overBudget() || s.visits == 0 {
+		goesOn := s.visits < maxVisits && !s.overBudget() || s.visits == 0
+		if goesOn {
 			wave = append(wave, s.take(waveWidth, func(string) bool { return true })...)
 		} else if s.visits > 2*maxVisits {
 			return errors.Join(append(errs, errors.New("its resources keep changing under this handler"))...)
 		}
-		s.out.visit(s.head.Name, s.take(len(s.todo), func(key string) bool { return !s.pinned(key) }))
+		// What has been passed on once would only come back, in a batch like this one.
+		stays := func(key string) bool { return s.pinned(key) || goesOn && s.job.handed(key) }
+		s.out.visit(s.head.Name, s.take(len(s.todo), func(key string) bool { return !stays(key) }))
 		errs = append(errs, s.out.send(ctx))
 		s.forget()
 		err := s.wave(ctx, wave, false)

@@ -143,32 +143,39 @@ func (s *step) parents() []string {
 
 // expand works out the instances of a forEach, and settles it when they have.
 func (s *step) expand(scope graph.Scope) {
-	r := s.r
-	items, isMap, err := s.Target.Expand(s.node, scope)
-	if err != nil {
-		s.cannotRender(err)
+	r, last := s.r, s.sight.Expansion
+	next := Expansion{Edges: s.parents(), Inputs: s.sight.Inputs.fingerprint(), Epoch: s.Head.Epoch}
+	// Each instance's news comes this way, so the items are worked out only if they can have changed.
+	same := s.Head.Expanded(r) && last.Epoch == next.Epoch && last.Inputs == next.Inputs && slices.Equal(last.Edges, next.Edges)
+	if next.Items = last.Items; !same && !s.itemize(scope, &next) || !s.occupy(typeEach, "") {
 		return
 	}
-	if len(items)+len(s.Target.Nodes)-1 > api.MaxResources {
-		s.refuse(api.ReasonLimitExceeded, tooMany(len(items)+len(s.Target.Nodes)-1))
-		return
+	if !same {
+		r.Spec.set(encode(last.succeed(next)))
 	}
-	if !s.occupy(typeEach, "") {
-		return
-	}
-	previous := r.Spec.Sum()
-	r.Spec.set(encode(s.sight.Expansion.succeed(Expansion{
-		Items: items, IsMap: isMap, Edges: s.parents(), Inputs: s.sight.Inputs.fingerprint(), Epoch: s.Head.Epoch,
-	})))
-	r.Edges.setWords(s.parents())
-	// The instances that were seen are those of the previous expansion.
-	settled := len(items) == 0 || r.Acted && r.Spec.Sum() == previous && s.sight.InstancesSettled
+	r.Edges.setWords(next.Edges)
+	// The instances that were seen are those of the last expansion.
+	settled := len(next.Items) == 0 || same && s.sight.InstancesSettled
 	r.MayExist, r.Progress = true, Progress{Pass: r.Pass, Acted: true, Settled: settled}
 	if settled {
 		s.to(api.Running, "", "")
 	} else {
 		s.to(api.Provisioning, "", "")
 	}
+}
+
+// itemize gives next its items, and reports whether it could.
+func (s *step) itemize(scope graph.Scope, next *Expansion) bool {
+	var err error
+	if next.Items, next.IsMap, err = s.Target.Expand(s.node, scope); err != nil {
+		s.cannotRender(err)
+		return false
+	}
+	if count := len(next.Items) + len(s.Target.Nodes) - 1; count > api.MaxResources {
+		s.refuse(api.ReasonLimitExceeded, tooMany(count))
+		return false
+	}
+	return true
 }
 
 func tooMany(n int) string {
