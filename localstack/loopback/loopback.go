@@ -27,8 +27,9 @@ const credential = "test"
 // so no profile or metadata service is ever consulted.
 func Config(endpoint, region string) aws.Config {
 	return aws.Config{
-		Region:       region,
-		BaseEndpoint: &endpoint,
+		Region:         region,
+		BaseEndpoint:   &endpoint,
+		ServiceOptions: []func(string, any){Pin},
 		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
 			return aws.Credentials{AccessKeyID: credential, SecretAccessKey: credential}, nil
 		}),

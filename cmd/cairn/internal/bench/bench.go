@@ -18,6 +18,7 @@ import (
 
 	"github.com/cairn/cairn/cmd/cairn/internal/meter"
 	"github.com/cairn/cairn/localstack"
+	"github.com/cairn/cairn/localstack/loopback"
 	"github.com/cairn/cairn/shared/api"
 )
 
@@ -146,6 +147,9 @@ var warmUp = Workload{Name: "warm-up", runs: 1, nodes: fan(2)}
 
 // tryOn times the operations on someone's stack, and deletes its runs after.
 func tryOn(ctx context.Context, stack Stack, w Workload, ops []Operation, log *slog.Logger) (t trial, err error) {
+	if isEmulator(stack.AWS) {
+		stack.AWS.ServiceOptions = append(slices.Clip(stack.AWS.ServiceOptions), loopback.Pin)
+	}
 	var r rig
 	defer func() { err = errors.Join(err, r.undo.run(ctx)) }()
 	if err := r.start(ctx, stack.Name, stack.AWS, stack.AWS, log); err != nil {

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"log/slog"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,11 +16,15 @@ func BenchmarkWorkload(b *testing.B) {
 			require.NoError(b, err)
 			var seconds float64
 			for b.Loop() {
-				results, err := Run(b.Context(), w, Options{Log: slog.Default()})
+				results, err := Run(b.Context(), w, Options{Log: errorLog()})
 				require.NoError(b, err)
 				seconds += results[0].Seconds
 			}
 			b.ReportMetric(float64(b.N*w.Size())/seconds, "resources/s")
 		})
 	}
+}
+
+func errorLog() *slog.Logger {
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 }
