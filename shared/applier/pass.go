@@ -293,6 +293,6 @@ func (p *pass) undo(ctx context.Context) {
 
 // mark returns the value of the owner annotation. It names the run and not its
 // incarnation, so a run that is applied again finds what it had retained.
-func (p *pass) mark(o desire.Owner) string {
-	return string(p.cfg.Stack) + "/" + p.cfg.Provider + "/" + o.Run
+func (a *Applier) mark(o desire.Owner) string {
+	return string(a.cfg.Stack) + "/" + a.cfg.Provider + "/" + o.Run
 }

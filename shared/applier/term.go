@@ -22,8 +22,8 @@ const (
 	retryPause = 2 * time.Second
 )
 
-// term is an applier's work while it holds the lease: four duties, of which
-// three only tell the reconciler where to look.
+// term is an applier's work while it holds the lease: it renews the lease,
+// reconciles, listens and resyncs to know where to look, and certifies rollouts.
 type term struct {
 	*Applier
 	session    *desire.Session
@@ -31,10 +31,23 @@ type term struct {
 	reconciler *reconciler
 	// resyncNow asks for a resync ahead of time.
 	resyncNow chan struct{}
+	// offered asks for a look at the shares on offer.
+	offered chan struct{}
 }
 
 func newTerm(a *Applier, session *desire.Session) *term {
-	return &term{Applier: a, session: session, log: a.cfg.Log.With("term", session.Term()), resyncNow: make(chan struct{}, 1)}
+	return &term{
+		Applier: a, session: session, log: a.cfg.Log.With("term", session.Term()),
+		resyncNow: make(chan struct{}, 1), offered: make(chan struct{}, 1),
+	}
+}
+
+// nudge wakes a duty, unless it is about to wake anyway.
+func nudge(duty chan<- struct{}) {
+	select {
+	case duty <- struct{}{}:
+	default:
+	}
 }
 
 // serve returns when ctx has ended or another applier has taken over, with nothing in flight.
@@ -53,6 +66,7 @@ func (t *term) serve(parent context.Context) {
 		}
 		duties.Go(func() { t.reconciler.run(ctx) })
 		duties.Go(func() { t.resync(ctx) })
+		duties.Go(func() { t.certify(ctx) })
 		end(t.listen(ctx))
 	})
 	duties.Wait()
@@ -164,10 +178,8 @@ func (t *term) listen(ctx context.Context) error {
 			deaf = true
 			t.log.WarnContext(ctx, "cannot take wakes: polling the table instead", "error", err)
 		}
-		select {
-		case t.resyncNow <- struct{}{}:
-		default:
-		}
+		nudge(t.resyncNow)
+		nudge(t.offered)
 		if err := t.env.Sleep(ctx, retryPause); err != nil {
 			return err
 		}
@@ -199,6 +211,10 @@ func (t *term) route(wake queue.Message) error {
 	event, err := message.Read(wake)
 	if err != nil {
 		return err
+	}
+	if event.Type == api.EventRolloutOffered {
+		nudge(t.offered)
+		return nil
 	}
 	if event.Type != api.EventDesiresChanged {
 		return fmt.Errorf("an applier takes no %.60q events", event.Type)

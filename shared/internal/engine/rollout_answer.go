@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -78,14 +79,14 @@ func (t *turn) hear(ctx context.Context, a rollout.Answer) error {
 	case a.Report == nil && a.Certificate == nil && !open:
 		return e.Rollouts.Applier(a.Token.Provider).Dismiss(ctx, a.Token.Rollout)
 	case len(t.Damage) > 0 && open:
-		return errors.Join(t.abort(ctx, t.Obstacle()), errOutdated)
+		return cmp.Or(t.abort(ctx, t.Obstacle()), errOutdated)
 	case len(t.Damage) > 0:
 	case a.Vouches():
 		err = e.Rollouts.Certify(ctx, t.State, a)
 	case a.Report == nil || a.Report.Status == api.Failed && r.Cause.Reason != api.ReasonRefused:
 		var why run.Cause
 		if why, err = t.Objection(a); err == nil {
-			return errors.Join(t.abort(ctx, why), errOutdated)
+			return cmp.Or(t.abort(ctx, why), errOutdated)
 		}
 	case a.Report.Status == api.Provisioning && a.Report.CheckAfter > 0 && open:
 		out := e.outbox()

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -162,6 +163,9 @@ func (t *turn) admit(ctx context.Context, c *command, g *graph.Graph) (ruling, e
 	}
 	step, err := t.Admit(sub)
 	admitted := accepted(step, "generation %d is a candidate, and its participants are being asked", target.Generation)
+	if g.Run.Cut == api.CutManual {
+		admitted.Message += fmt.Sprintf("; once they have certified it, `cairn rollout cut %s` applies it", g.Run.Name)
+	}
 	admitted.submits = true
 	return admitted, err
 }
@@ -210,7 +214,7 @@ func (t *turn) ruleCut(ctx context.Context, c *command) (ruling, error) {
 	}
 	if why := t.Obstacle(); why.Reason != "" {
 		// The command is decided again, and finds the rollout aborted.
-		return ruling{}, errors.Join(t.abort(ctx, why), errOutdated)
+		return ruling{}, cmp.Or(t.abort(ctx, why), errOutdated)
 	}
 	step, err := t.cut(ctx, c.Command)
 	return accepted(step, "generation %d has started", t.Head.Rollout.Target.Generation), err

@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/descriptor"
-	"github.com/cairn/cairn/shared/internal/expr"
 	"github.com/cairn/cairn/shared/internal/run"
 )
 
@@ -52,7 +50,7 @@ func (s *State) MayAdmit(c run.Command) error {
 func (s *State) Admit(sub Submission) (Step, error) {
 	r := run.Rollout{
 		ID: s.NewID(), Secret: s.NewID() + s.NewID(), Target: sub.Plan, Manual: sub.Document.Cut == api.CutManual,
-		Leader: clip(sub.Actor), Fence: 1, Led: sub.Mark.Time, First: s.last + 1,
+		Leader: descriptor.Clip(sub.Actor), Fence: 1, Led: sub.Mark.Time, First: s.last + 1,
 	}
 	if s.Head.Exists() {
 		r.Fence += s.Head.Rollout.Fence
@@ -84,7 +82,7 @@ func (s *State) Admit(sub Submission) (Step, error) {
 	canonical := descriptor.Canonical(describe(&head, r.Fence, roster))
 	head.Rollout.Descriptor = run.Blob{Data: canonical}
 	return s.step(head, api.RolloutRecord{
-		Kind: api.RecordAdmit, CommandID: clip(sub.Mark.ID), Descriptor: descriptor.AddressOf(canonical), Unchecked: bounded(unchecked),
+		Kind: api.RecordAdmit, CommandID: descriptor.Clip(sub.Mark.ID), Descriptor: descriptor.AddressOf(canonical), Unchecked: descriptor.Bounded(unchecked),
 	}), nil
 }
 
@@ -113,7 +111,7 @@ func (s *State) divide(prospects []run.Prospect) (map[string][]run.Prospect, []a
 		default:
 			byProvider[p.Provider] = append(byProvider[p.Provider], p)
 			if len(p.Unknown) > 0 && provider.Driver != api.DriverKubernetes { // an applier says so itself
-				why = run.Redact(UnknownFields(p.Unknown), p.Secrets)
+				why = run.Redact(descriptor.UnknownFields(p.Unknown), p.Secrets)
 			}
 		}
 		if why != "" {
@@ -121,15 +119,6 @@ func (s *State) divide(prospects []run.Prospect) (map[string][]run.Prospect, []a
 		}
 	}
 	return byProvider, unchecked
-}
-
-// UnknownFields says that some fields of a spec could not be checked.
-func UnknownFields(paths [][]string) string {
-	fields := make([]string, len(paths))
-	for i, path := range paths {
-		fields[i] = expr.Path(path).String()
-	}
-	return "known only after apply: " + strings.Join(fields, ", ")
 }
 
 // seat returns a participant's seat, but for the digest of its share. Its deadline

@@ -155,7 +155,7 @@ func (s *State) auditCertificates(copies map[int64]table.Item) {
 		case !item.Exists():
 			s.damaged("the certificate of record %d is missing", record.Sequence)
 		case !bytes.Equal(item.Data, descriptor.Canonical(record)):
-			s.damaged("the certificate of %s does not equal record %d", clip(record.Certificate.Provider), record.Sequence)
+			s.damaged("the certificate of %s does not equal record %d", descriptor.Clip(record.Certificate.Provider), record.Sequence)
 		}
 		delete(unmatched, record.Sequence)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/descriptor"
 	"github.com/cairn/cairn/shared/internal/run"
 	"github.com/cairn/cairn/shared/internal/store"
 )
@@ -91,7 +92,7 @@ func (s *State) Authorise(c run.Command, token int64) error {
 		return refuse(api.ReasonFenced, "its fencing token is %d, and %s leads with %d", token, who(r.Leader), r.Fence)
 	case c.Mark.Time < r.Led:
 		return refuse(api.ReasonFenced, "it was sent before %s took the lead with fencing token %d", who(r.Leader), r.Fence)
-	case r.Leader != "" && clip(c.Actor) != r.Leader:
+	case r.Leader != "" && descriptor.Clip(c.Actor) != r.Leader:
 		return refuse(api.ReasonFenced, "%s leads, not %s: present fencing token %d, or take over", r.Leader, who(c.Actor), r.Fence)
 	}
 	return nil
@@ -112,7 +113,7 @@ func (s *State) Takeover(c run.Command, token int64) (Step, error) {
 		head = s.Aborted(run.Cause{Reason: api.ReasonLeaderChanged, Message: change}, c.Cause())
 		records = append(records, abortRecord(&head))
 	}
-	r.Leader, r.Led = clip(c.Actor), max(r.Led, c.Mark.Time)
+	r.Leader, r.Led = descriptor.Clip(c.Actor), max(r.Led, c.Mark.Time)
 	r.Fence++
 	return s.step(head, records...), nil
 }

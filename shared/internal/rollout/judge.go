@@ -105,10 +105,10 @@ func (s *State) redacted(seat int, unchecked []api.Unchecked) []api.Unchecked {
 	}
 	known := secrets(s.shares[seat])
 	clean := make([]api.Unchecked, len(unchecked))
-	for i, u := range unchecked[:min(len(unchecked), maxUnchecked)] {
+	for i, u := range unchecked {
 		clean[i] = api.Unchecked{Resource: run.Redact(u.Resource, known), Why: run.Redact(u.Why, known)}
 	}
-	return bounded(clean)
+	return descriptor.Bounded(clean)
 }
 
 // record returns the record that appends c.

@@ -6,32 +6,11 @@ import (
 	"strings"
 
 	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/descriptor"
 )
 
-// These keep a record far below the size of an item, whatever goes into it.
-const (
-	maxText      = 300
-	maxUnchecked = 100
-	maxNames     = 20
-)
-
-func clip(text string) string {
-	if len(text) > maxText {
-		text = text[:maxText] + "…"
-	}
-	return strings.ToValidUTF8(text, "")
-}
-
-func bounded(all []api.Unchecked) []api.Unchecked {
-	var kept []api.Unchecked
-	for i, u := range all {
-		if i == maxUnchecked {
-			return append(kept, api.Unchecked{Resource: fmt.Sprintf("and %d more", len(all)-i), Why: "too many to list"})
-		}
-		kept = append(kept, api.Unchecked{Resource: clip(u.Resource), Why: clip(u.Why)})
-	}
-	return kept
-}
+// maxNames bounds the participants that one message names.
+const maxNames = 20
 
 func names(seats []api.Seat) string {
 	var list []string
@@ -46,4 +25,4 @@ func names(seats []api.Seat) string {
 }
 
 // who names a command's actor, which is optional.
-func who(actor string) string { return cmp.Or(clip(actor), "an unnamed sender") }
+func who(actor string) string { return cmp.Or(descriptor.Clip(actor), "an unnamed sender") }

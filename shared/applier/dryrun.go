@@ -1,0 +1,179 @@
+package applier
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/descriptor"
+	"github.com/cairn/cairn/shared/internal/desire"
+	"github.com/cairn/cairn/shared/internal/driver/kube"
+)
+
+// finding is what came of one proposal's dry run. At most one field is set, and
+// with none it passed in full.
+type finding struct {
+	// refusal is the answer that the real request would get.
+	refusal string
+	// trouble kept the cluster from answering, and may pass.
+	trouble string
+	// unchecked is what only the real request can tell.
+	unchecked string
+}
+
+var dryRun = []string{metav1.DryRunAll}
+
+// rehearsal is the dry run of one proposal.
+type rehearsal struct {
+	*cluster
+	api.Proposal
+	prelude prelude
+	mark    string
+	target  desire.Target
+	// manifest is the proposal's spec without what is not known.
+	manifest api.Object
+}
+
+// rehearse returns a finding for each of a share's proposals. It changes nothing.
+func (t *term) rehearse(ctx context.Context, share desire.Share) []finding {
+	before, mark := preludeOf(share.Proposals), t.mark(desire.Owner{Run: share.Descriptor.Run})
+	findings := make([]finding, len(share.Proposals))
+	t.env.Each(len(findings), func(i int) {
+		p := share.Proposals[i]
+		r := &rehearsal{cluster: t.cluster, Proposal: p, prelude: before, mark: mark, manifest: withoutUnknown(p.Spec, p.Unknown)}
+		f := r.run(ctx)
+		for _, text := range []*string{&f.refusal, &f.trouble, &f.unchecked} {
+			if *text != "" {
+				*text = scrub(*text, r.target, secretsOf(r.target, desire.Manifest{Object: r.manifest, Secrets: share.Secrets}))
+			}
+		}
+		findings[i] = f
+	})
+	return findings
+}
+
+func (r *rehearsal) run(ctx context.Context) finding {
+	if anonymous(r.Unknown) {
+		return finding{unchecked: "which object it is, is known only after apply"}
+	}
+	var err error
+	r.target, err = kube.TargetOf(r.manifest)
+	switch {
+	case r.Action == api.ActionDelete && err != nil:
+		return finding{} // it can never have been made
+	case r.Action == api.ActionDelete:
+		return r.judge(r.tryDelete(ctx))
+	case err != nil:
+		return finding{refusal: err.Error()}
+	case r.prelude.defines(r.target):
+		return finding{unchecked: "this rollout makes or changes the definition of its kind"}
+	}
+	res, err := r.resolve(ctx, r.target)
+	if err == nil {
+		err = r.tryApply(ctx, res)
+	}
+	if lacksNamespace(err) && r.prelude.makesNamespace(res.namespace) {
+		return r.tryElsewhere(ctx, res)
+	}
+	return r.judge(err)
+}
+
+// judge says what a dry run's outcome means for the real request.
+func (r *rehearsal) judge(err error) finding {
+	partial := len(r.Unknown) > 0
+	if err == nil && partial {
+		return finding{unchecked: descriptor.UnknownFields(r.Unknown)}
+	} else if err == nil {
+		return finding{}
+	}
+	switch condition := classify(err); {
+	case condition.Status != api.ConditionFalse:
+		return finding{trouble: condition.Message}
+	case r.prelude.supplies(err):
+		return finding{unchecked: "its admission, which needs an object that this rollout makes"}
+	case partial && !standsWithout(r.Unknown, r.manifest, err):
+		return finding{unchecked: descriptor.UnknownFields(r.Unknown) + "; the server takes no dry run without them"}
+	default:
+		return finding{refusal: condition.Message}
+	}
+}
+
+func (r *rehearsal) tryApply(ctx context.Context, res resource) error {
+	live, err := r.get(ctx, res, r.target.Name)
+	switch {
+	case err != nil:
+		return err
+	case live != nil && !r.Adopt && !owned(live, []string{r.mark}, ""):
+		return foreign(r.target, live)
+	}
+	return r.try(ctx, res, live != nil && (r.Action == api.ActionReplace || live.GetDeletionTimestamp() != nil))
+}
+
+// try sends the manifest as a dry run. With anew it stands for a new object
+// although there is one, whose immutable fields then do not count.
+func (r *rehearsal) try(ctx context.Context, res resource, anew bool) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	want := desired(r.manifest, res.namespace, r.mark)
+	if !anew {
+		_, err = r.client(res).Apply(ctx, want.GetName(), want, metav1.ApplyOptions{FieldManager: fieldManager, Force: true, DryRun: dryRun})
+		return r.checked(res, err)
+	}
+	// The server finds the name taken only once the object has passed all else.
+	options := metav1.CreateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun}
+	if _, err = r.client(res).Create(ctx, want, options); apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return r.checked(res, err)
+}
+
+// tryElsewhere has an object whose namespace is yet to be made validated in the
+// default one. Only what is wrong with the object itself counts there.
+func (r *rehearsal) tryElsewhere(ctx context.Context, res resource) finding {
+	res.namespace = desire.DefaultNamespace
+	err := r.try(ctx, res, true)
+	if err != nil && !malformed(err) && classify(err).Status == api.ConditionFalse {
+		return finding{unchecked: "its namespace does not exist yet"}
+	}
+	f := r.judge(err)
+	if f.refusal == "" && f.trouble == "" {
+		f.unchecked = strings.TrimSuffix("admission to its namespace, which does not exist yet; "+f.unchecked, "; ")
+	}
+	return f
+}
+
+func (r *rehearsal) tryDelete(ctx context.Context) error {
+	res, err := r.resolveAnyVersion(ctx, r.target)
+	if impossible(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	live, err := r.get(ctx, res, r.target.Name)
+	if err != nil || live == nil || !owned(live, []string{r.mark}, "") {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if err := r.client(res).Delete(ctx, live.GetName(), metav1.DeleteOptions{DryRun: dryRun}); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
+}
+
+func detailsOf(err error) *metav1.StatusDetails {
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) {
+		return &metav1.StatusDetails{}
+	}
+	return cmp.Or(status.Status().Details, &metav1.StatusDetails{})
+}
+
+func lacksNamespace(err error) bool {
+	return apierrors.IsNotFound(err) && detailsOf(err).Kind == "namespaces"
+}
