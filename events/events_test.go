@@ -63,19 +63,24 @@ func decodeStrictly(data []byte, into any) error {
 
 func TestEveryPublicMessageHasASampleOfItsShape(t *testing.T) {
 	shapes := map[api.EventType]any{
-		api.EventApply:           new(api.Document),
-		api.EventDelete:          new(api.DeleteCommand),
-		api.EventRetry:           new(api.RetryCommand),
-		api.EventCancel:          new(api.CancelCommand),
-		api.EventAbandon:         new(api.AbandonCommand),
-		api.EventResourceApply:   new(api.Request),
-		api.EventResourceDelete:  new(api.Request),
-		api.EventResourcePrepare: new(api.Request),
-		api.EventResourceStatus:  new(api.Report),
-		api.EventResourceChanged: new(api.Changed),
-		api.EventRunFinished:     new(api.RunStatus),
-		api.EventScheduleTicked:  new(api.Tick),
-		api.EventCommandFinished: new(api.CommandFinished),
+		api.EventApply:              new(api.Document),
+		api.EventDelete:             new(api.DeleteCommand),
+		api.EventRetry:              new(api.RetryCommand),
+		api.EventCancel:             new(api.CancelCommand),
+		api.EventAbandon:            new(api.AbandonCommand),
+		api.EventResourceApply:      new(api.Request),
+		api.EventResourceDelete:     new(api.Request),
+		api.EventResourcePrepare:    new(api.Request),
+		api.EventResourceStatus:     new(api.Report),
+		api.EventResourceChanged:    new(api.Changed),
+		api.EventRolloutCut:         new(api.RolloutCommand),
+		api.EventRolloutAbort:       new(api.RolloutCommand),
+		api.EventRolloutTakeover:    new(api.RolloutCommand),
+		api.EventRolloutCertificate: new(api.Certificate),
+		api.EventRolloutRestarted:   new(api.Changed),
+		api.EventRunFinished:        new(api.RunStatus),
+		api.EventScheduleTicked:     new(api.Tick),
+		api.EventCommandFinished:    new(api.CommandFinished),
 	}
 	var seen []api.EventType
 	for _, receiver := range []string{"commands", "callbacks", "provider", "subscriber"} {
@@ -108,17 +113,21 @@ func TestAProviderAnswersItsSamples(t *testing.T) {
 	// The samples' replyTo names the default stack's queue.
 	local := localstacktest.Start(t, localstack.Options{Stack: api.DefaultStack, NoFunctions: true})
 	succeed := func(context.Context, provider.Request) (provider.Result, error) { return provider.Result{}, nil }
-	p, err := provider.New(provider.Config{Apply: succeed, Delete: succeed, AWS: local.AWS})
+	vouch := func(context.Context, provider.Request) error { return nil }
+	var certificate api.Event
+	require.NoError(t, json.Unmarshal([]byte(read(t, "callbacks-rollout-certificate.json").sqs.Records[0].Body), &certificate))
+	p, err := provider.New(provider.Config{Apply: succeed, Delete: succeed, Prepare: vouch, AWS: local.AWS})
 	require.NoError(t, err)
-	for _, step := range []struct{ name, status string }{
-		{"provider-resource-apply.json", "RUNNING"},
-		{"provider-resource-delete.json", "DELETED"},
+	for _, step := range []struct{ name, answer string }{
+		{"provider-resource-apply.json", `"status":"RUNNING"`},
+		{"provider-resource-delete.json", `"status":"DELETED"`},
+		{"provider-resource-prepare.json", string(certificate.Data)},
 	} {
 		response, err := p.HandleSQS(t.Context(), read(t, step.name).sqs)
 		require.NoError(t, err)
 		assert.Empty(t, response.BatchItemFailures)
 		reports := take(t, local.AWS, local.Name.Callbacks()).Records
 		require.Len(t, reports, 1)
-		assert.Contains(t, reports[0].Body, `"status":"`+step.status+`"`)
+		assert.Contains(t, reports[0].Body, step.answer)
 	}
 }

@@ -24,6 +24,9 @@ type Config struct {
 	Apply Func
 	// Delete removes the resource. One that is already gone is a success.
 	Delete Func
+	// Prepare checks an operation before a certified rollout asks for it. It is
+	// called only if the Provider document says certifies: true.
+	Prepare Check
 
 	AWS aws.Config
 	// Log takes dropped requests and failures, never a spec, an output or a
@@ -89,8 +92,9 @@ func newProvider(cfg Config, queues queue.Queues, pollWait time.Duration) (*Prov
 	return &Provider{
 		cfg: cfg,
 		funcs: map[api.EventType]Func{
-			api.EventResourceApply:  cfg.Apply,
-			api.EventResourceDelete: cfg.Delete,
+			api.EventResourceApply:   cfg.Apply,
+			api.EventResourceDelete:  cfg.Delete,
+			api.EventResourcePrepare: cfg.Prepare.asFunc(),
 		},
 		queues:    queues,
 		reporter:  newReporter(queues),
@@ -142,7 +146,7 @@ func (p *Provider) handle(ctx, work context.Context, d delivery) bool {
 	switch {
 	case d.invalid != nil:
 		err = d.invalid
-	case p.overtaken(req):
+	case req.Operation != api.EventResourcePrepare && p.overtaken(req):
 		log.InfoContext(ctx, "dropped a request older than one already seen", "sequence", req.Sequence)
 	case !req.Deadline.IsZero() && !time.Now().Before(req.Deadline):
 		log.InfoContext(ctx, "dropped a request past its deadline", "deadline", req.Deadline)
@@ -171,6 +175,9 @@ func (p *Provider) answer(ctx, work context.Context, req Request, log *slog.Logg
 		var cancel context.CancelFunc
 		call, cancel = context.WithDeadline(work, req.Deadline)
 		defer cancel()
+	}
+	if req.Operation == api.EventResourcePrepare {
+		return p.prepare(ctx, call, req, log)
 	}
 	started := time.Now()
 	result, failure := contain(call, p.funcs[req.Operation], req, log)

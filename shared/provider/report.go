@@ -51,16 +51,21 @@ func (r *Reporter) Gone(ctx context.Context, h Handle) error {
 }
 
 func (r *Reporter) send(ctx context.Context, h Handle, at time.Time, report api.Report) error {
+	return post(ctx, r, h, api.Event{Type: api.EventResourceStatus, Time: at}, report)
+}
+
+// post completes an event, and sends it where a handle says.
+func post[T any](ctx context.Context, r *Reporter, h Handle, event api.Event, data T) error {
 	if h.Token == "" || h.ReplyTo == "" {
 		return errors.New("report: the handle has no token or no queue to reply to")
 	}
-	event := api.Event{ID: r.env.ID(), Source: eventSource, Type: api.EventResourceStatus, Time: at.UTC()}
-	body, err := message.Write(event, report)
+	event.ID, event.Source, event.Time = r.env.ID(), eventSource, event.Time.UTC()
+	body, err := message.Write(event, data)
 	if err == nil {
 		err = r.sends.do(ctx, queue.Outgoing{Queue: h.ReplyTo, Body: body})
 	}
 	if err != nil {
-		return fmt.Errorf("report %s: %w", report.Status, err)
+		return fmt.Errorf("send %s: %w", event.Type, err)
 	}
 	return nil
 }
