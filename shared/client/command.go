@@ -44,7 +44,7 @@ type Outcome struct {
 // Nothing is sent unless all are valid, and no Run until every other document
 // has been accepted, so that none escapes a Policy that comes with it. There is
 // an outcome for each command sent, also beside an error: [*InvalidError],
-// [*RejectedError] or [ErrSuperseded], joined if there are several.
+// [*RejectedError], [*AbortedError] or [ErrSuperseded], joined if there are several.
 func (c *Client) Apply(ctx context.Context, docs []api.Document, opts Options) ([]Outcome, error) {
 	if err := c.validate(docs); err != nil {
 		return nil, err

@@ -113,7 +113,7 @@ func (c *Client) look(ctx context.Context, w *watch, waited time.Duration, opts 
 			return err
 		}
 		w.Receipt, w.changed, w.err = &receipt, true, refusal(receipt)
-		if w.done = w.err != nil || opts.NoWait || w.Kind != api.KindRun || receipt.RunID == ""; w.done {
+		if w.done = w.err != nil || opts.NoWait || w.Kind != api.KindRun || receipt.RunID == "" || immediate(receipt); w.done {
 			return nil
 		}
 	}
@@ -130,7 +130,7 @@ func (c *Client) lookAtRun(ctx context.Context, w *watch, progress bool) error {
 		return nil
 	}
 	due := progress && (w.Run == nil || w.Run.Phase != run.Phase || !c.env.Now().Before(w.nextDetail))
-	if !due && !run.Phase.AtRest() {
+	if !due && !run.Phase.AtRest() && rolloutLost(w.Receipt, run) == nil {
 		if !progress {
 			w.Run = &run
 		}
@@ -139,7 +139,8 @@ func (c *Client) lookAtRun(ctx context.Context, w *watch, progress bool) error {
 	if run, err = c.runs.Run(ctx, w.Name); err != nil || w.displacedBy(run) {
 		return err
 	}
-	w.Run, w.changed, w.done = &run, true, run.Phase.AtRest()
+	w.err = rolloutLost(w.Receipt, run)
+	w.Run, w.changed, w.done = &run, true, run.Phase.AtRest() || w.err != nil
 	w.nextDetail = c.env.Now().Add(max(minDetailGap, time.Duration(len(run.Resources))*detailGapPerResource))
 	return nil
 }

@@ -84,6 +84,8 @@ func aftermath(outcomes []client.Outcome) string {
 		switch {
 		case o.CommandID != "" && o.Receipt == nil:
 			return fmt.Sprintf("stopped waiting, not the command, which the stack has yet to take; `cairn receipt %s` will show what became of it", o.CommandID)
+		case o.Run != nil && o.Run.Reason == api.ReasonWaitingForCut:
+			return "stopped waiting; " + o.Run.Message
 		case o.Kind == api.KindRun && (o.Run == nil || !o.Run.Phase.AtRest()):
 			return fmt.Sprintf("stopped waiting, not the run, which continues; follow it with `cairn wait %[1]s` or stop it with `cairn cancel %[1]s`", o.Name)
 		}
@@ -121,7 +123,13 @@ func (a *app) showOutcomes(outcomes []client.Outcome) {
 func judge(outcomes []client.Outcome, wanted []api.Phase) error {
 	var errs []error
 	for _, o := range outcomes {
-		if run := o.Run; run != nil && run.Phase.AtRest() && !slices.Contains(wanted, run.Phase) {
+		switch run := o.Run; {
+		case run == nil || !run.Phase.AtRest():
+		case o.Receipt != nil && o.Receipt.Rollout != "" && run.Rollout != nil && run.Rollout.Phase == api.RolloutAborted:
+			// The client's own error says so.
+		case run.Reason == api.ReasonRolloutAborted && slices.Contains(wanted, api.PhaseCancelled):
+			// The rollout was all that there was to cancel.
+		case !slices.Contains(wanted, run.Phase) || run.Reason == api.ReasonRolloutAborted:
 			text := fmt.Sprintf("run %s is %s", run.Name, run.Phase)
 			if run.Message != "" {
 				text += ": " + view.Safe(run.Message)

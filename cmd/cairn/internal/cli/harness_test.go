@@ -68,7 +68,7 @@ func online(t *testing.T) *user {
 	u.env.AWS = func(context.Context) (aws.Config, error) { return u.stack.AWS, nil }
 	u.ok("apply", "-f", u.file(cloud))
 
-	p, err := provider.New(provider.Config{AWS: u.stack.AWS, Apply: u.applyThing, Delete: deleteThing, Log: slog.New(slog.DiscardHandler)})
+	p, err := provider.New(provider.Config{AWS: u.stack.AWS, Apply: u.applyThing, Delete: deleteThing, Prepare: checkThing, Log: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	queue, err := u.stack.CreateQueue(t.Context(), u.stack.Name.ProviderQueue(api.Provider{Name: "cloud"}))
 	require.NoError(t, err)

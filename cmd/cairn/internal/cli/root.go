@@ -77,6 +77,7 @@ the operation failed, and 2 for bad usage or an invalid document.`,
 		a.planCommand(),
 		a.applyCommand(),
 		a.deleteCommand(),
+		a.rolloutCommand(),
 	)
 	group(root, "Look:",
 		a.getCommand(),

@@ -1,0 +1,84 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/cairn/cairn/shared/api"
+)
+
+var rolloutMoods = map[api.RolloutPhase]mood{
+	api.RolloutPlanned: busy, api.RolloutPreparing: busy, api.RolloutPrepared: busy,
+	api.RolloutCommitted: good, api.RolloutActive: good, api.RolloutAborted: bad,
+}
+
+// Rollout writes a rollout with its participants, and what it does not vouch for.
+func (p *Printer) Rollout(r api.RolloutStatus) {
+	p.linef("%s  %s  %s", p.bold(Safe(r.Name)), p.tint(rolloutMoods[r.Phase], Safe(string(r.Phase))),
+		p.faint(fmt.Sprintf("generation %d to %d, since %s (%s ago)", r.ParentGeneration, r.Generation, stamp(r.Since), p.age(r.Since))))
+	if text := because(r.Reason, r.Message); text != "" {
+		p.linef("%s", text)
+	}
+	p.linef("Leader: %s, with fencing token %d", Safe(cmp.Or(r.Leader, "anyone")), r.FencingToken)
+	p.linef("Cut: %s", Safe(string(r.Cut)))
+	p.linef("Descriptor: sha256:%s, %d bytes", Safe(r.Descriptor.SHA256), r.Descriptor.Length)
+	unchecked := slices.Clone(r.Unchecked)
+	var rows [][]string
+	for _, who := range r.Participants {
+		term := who.Term
+		if c := who.Certificate; c != nil {
+			term, unchecked = c.Term, append(unchecked, c.Unchecked...)
+		}
+		rows = append(rows, []string{
+			Safe(who.Provider), Safe(string(who.Driver)), strconv.Itoa(who.Resources), strconv.FormatInt(term, 10), p.certificate(who, r.Phase),
+		})
+	}
+	if len(rows) > 0 {
+		p.linef("")
+		p.table([]string{"PARTICIPANT", "DRIVER", "RESOURCES", "TERM", "CERTIFICATE"}, rows)
+	}
+	if len(unchecked) > 0 {
+		p.linef("\n%s", p.bold("Not checked"))
+	}
+	for _, u := range unchecked {
+		p.linef("  %s: %s", Safe(u.Resource), Safe(u.Why))
+	}
+}
+
+func (p *Printer) certificate(who api.Participant, phase api.RolloutPhase) string {
+	switch c := who.Certificate; {
+	case c == nil && phase.Open():
+		return p.tint(busy, "awaited until "+stamp(who.Deadline))
+	case c == nil:
+		return "none"
+	case c.Plain:
+		return p.tint(good, fmt.Sprintf("plain, record %d", c.Sequence))
+	default:
+		return p.tint(good, fmt.Sprintf("full, record %d", c.Sequence))
+	}
+}
+
+// Audit writes a rollout log, and then the damage or that there is none.
+func (p *Printer) Audit(audit api.RolloutAudit) {
+	rows := make([][]string, len(audit.Records))
+	for i, r := range audit.Records {
+		what := joined(": ", string(r.Reason), r.Message)
+		if r.Certificate != nil {
+			what = fmt.Sprintf("%s, term %d", r.Certificate.Provider, r.Certificate.Term)
+		} else if r.Kind == api.RecordAdmit {
+			what = "command " + r.CommandID
+		}
+		rows[i] = []string{strconv.FormatInt(r.Sequence, 10), stamp(r.Time), string(r.Kind), r.Leader, strconv.FormatInt(r.FencingToken, 10), what}
+	}
+	p.Table([]string{"RECORD", "TIME", "KIND", "LEADER", "TOKEN", "DETAIL"}, rows)
+	if audit.OK {
+		p.linef("\n%s: the chain, the certificates and the blobs all agree", p.tint(good, "OK"))
+		return
+	}
+	p.linef("\n%s", p.tint(bad, "Damage"))
+	for _, where := range audit.Damage {
+		p.linef("  %s", Safe(where))
+	}
+}
