@@ -1,0 +1,179 @@
+package shared_test
+
+import (
+	"errors"
+	"go/ast"
+	"go/build"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	module = "github.com/cairn/cairn/"
+	sdk    = "github.com/aws/aws-sdk-go-v2"
+)
+
+// layers lists the packages from the top down, by their short names. A package
+// may import its own layer and those below. A name covers the folders under it
+// that have no entry of their own.
+var layers = [][]string{
+	{"cmd", "functions", "events", "examples"},
+	{"localstack"},
+	{"client", "provider"},
+	{"stack", "applier"},
+	{"router"},
+	{"engine", "trigger", "inspect"},
+	{"rollout", "driver/atproto", "driver/kube", "driver/remote", "policy/outside"},
+	{"store", "desire", "validate"},
+	{"run", "policy", "descriptor"},
+	{"graph", "schedule", "driver"},
+	{"document", "expr", "message"},
+	{"table", "queue"},
+	{"outbound", "metrics", "ambient", "awscall", "cache", "spell"},
+	{"api"},
+}
+
+func short(importPath string) string {
+	for _, prefix := range []string{module, "shared/", "internal/"} {
+		importPath = strings.TrimPrefix(importPath, prefix)
+	}
+	return importPath
+}
+
+// layerOf returns -1 for a package that has none.
+func layerOf(name string) int {
+	for ; name != "."; name = path.Dir(name) {
+		if i := slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, name) }); i >= 0 {
+			return i
+		}
+	}
+	return -1
+}
+
+func forTests(name string) bool { return strings.HasSuffix(name, "test") || within(name, "sim") }
+
+func standard(importPath string) bool {
+	first, _, _ := strings.Cut(importPath, "/")
+	return !strings.Contains(first, ".")
+}
+
+func within(importPath string, roots ...string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return strings.HasPrefix(importPath+"/", root+"/") })
+}
+
+// packages returns each package that can reach a binary, by its
+// short name. It reads the files itself, so that go test caches no stale verdict.
+func packages(t *testing.T) map[string]*build.Package {
+	t.Helper()
+	all := map[string]*build.Package{}
+	require.NoError(t, fs.WalkDir(os.DirFS(".."), ".", func(dir string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() || dir == "." {
+			return err
+		}
+		if strings.HasPrefix(entry.Name(), ".") || entry.Name() == "testdata" {
+			return fs.SkipDir
+		}
+		pkg, err := build.ImportDir(filepath.Join("..", dir), 0)
+		if errors.As(err, new(*build.NoGoError)) {
+			return nil
+		}
+		if name := short(dir); len(pkg.Imports) > 0 && !forTests(name) {
+			all[name] = pkg
+		}
+		return err
+	}))
+	return all
+}
+
+// namesUsed returns what a package's code selects from the import called qualifier.
+func namesUsed(t *testing.T, pkg *build.Package, qualifier string) (names []string) {
+	t.Helper()
+	for _, name := range pkg.GoFiles {
+		file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(pkg.Dir, name), nil, parser.SkipObjectResolution)
+		require.NoError(t, err)
+		for node := range ast.Preorder(file) {
+			if selector, ok := node.(*ast.SelectorExpr); ok {
+				if from, ok := selector.X.(*ast.Ident); ok && from.Name == qualifier {
+					names = append(names, selector.Sel.Name)
+				}
+			}
+		}
+	}
+	return names
+}
+
+func TestImportsOnlyPointDown(t *testing.T) {
+	all := packages(t)
+	require.Contains(t, all["engine"].Imports, module+"shared/internal/run")
+	for name, pkg := range all {
+		assert.NotEqual(t, -1, layerOf(name), "%s is in no layer: add it to the list", name)
+		for _, target := range pkg.Imports {
+			if within(target, "testing", "github.com/stretchr/testify") || strings.HasPrefix(target, module) && forTests(short(target)) {
+				t.Errorf("%s imports %s, which is for tests", name, target)
+			} else if strings.HasPrefix(target, module) {
+				assert.GreaterOrEqual(t, layerOf(short(target)), layerOf(name), "%s imports %s, which is above it", name, short(target))
+			}
+		}
+	}
+}
+
+func TestTheAPINeedsOnlyTheStandardLibrary(t *testing.T) {
+	imported := packages(t)["api"].Imports
+	require.NotEmpty(t, imported)
+	assert.Empty(t, slices.DeleteFunc(imported, standard))
+}
+
+func TestOnlyTableAndQueueSpeakDynamoDBAndSQS(t *testing.T) {
+	speakers := map[string]string{sdk + "/service/dynamodb": "table", sdk + "/service/sqs": "queue"}
+	for name, pkg := range packages(t) {
+		for service, speaker := range speakers {
+			uses := slices.ContainsFunc(pkg.Imports, func(target string) bool { return within(target, service) })
+			// An example is a user's program, the benchmark prices raw requests and times some to
+			// compare with, and loopback sets only the options of clients.
+			if !uses || name == speaker || within(name, "examples", "cmd/cairn/internal/bench", "cmd/cairn/internal/meter", "localstack/loopback") {
+				continue
+			}
+			assert.True(t, within(name, "stack", "applier", "client", "provider"), "%s imports %s: go through %s", name, service, speaker)
+			assert.Subset(t, []string{"NewFromConfig"}, namesUsed(t, pkg, path.Base(service)), "%s may only make a client to hand to %s", name, speaker)
+		}
+	}
+}
+
+func TestDecisionsImportNoIO(t *testing.T) {
+	pure := []string{"api", "run", "policy", "descriptor", "driver", "graph", "document", "expr", "spell"}
+	effects := []string{"os", "net", "syscall", "log", "io/fs", "database", "math/rand", "crypto/rand", "github.com/aws", "k8s.io"}
+	all := packages(t)
+	for _, name := range pure {
+		require.NotEmpty(t, all[name], name)
+		for _, target := range all[name].Imports {
+			if strings.HasPrefix(target, module) {
+				assert.Contains(t, pure, short(target), "%s imports a package that may do I/O", name)
+			}
+			assert.False(t, within(target, effects...), "%s imports %s", name, target)
+		}
+		assert.NotContains(t, namesUsed(t, all[name], "time"), "Now", "%s reads the clock", name)
+	}
+}
+
+func TestNoFunctionLinksAnEmulatorAClusterOrATestHelper(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-tags", "lambda.norpc", "../functions/...").Output()
+	require.NoError(t, err)
+	linked := strings.Fields(string(out))
+	require.Contains(t, linked, module+"shared/internal/engine")
+	for _, target := range linked {
+		barred := within(target, "github.com/sivchari/kumo", "k8s.io", "sigs.k8s.io", "testing", "github.com/stretchr/testify",
+			module+"localstack", module+"shared/applier", module+"shared/stack/platform")
+		assert.False(t, barred || strings.HasPrefix(target, module) && forTests(short(target)), "a function links %s", target)
+	}
+}
