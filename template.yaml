@@ -261,12 +261,15 @@ Resources:
                 Effect: Allow
                 Action: [sqs:GetQueueUrl, sqs:SendMessage]
                 Resource:
-                  - !GetAtt CommandsQueue.Arn
-                  - !GetAtt CallbacksQueue.Arn
                   - !GetAtt WorkQueue.Arn
                   - !GetAtt CommandsDeadLetterQueue.Arn
                   - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-provider-*
                   - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-events-*
+              # Each request tells its provider this queue's URL.
+              - Sid: ReplyTo
+                Effect: Allow
+                Action: [sqs:GetQueueUrl]
+                Resource: !GetAtt CallbacksQueue.Arn
               - !If
                 - HasExtraQueues
                 - Sid: SendExtra
@@ -319,12 +322,15 @@ Resources:
                 Effect: Allow
                 Action: [sqs:GetQueueUrl, sqs:SendMessage]
                 Resource:
-                  - !GetAtt CommandsQueue.Arn
-                  - !GetAtt CallbacksQueue.Arn
                   - !GetAtt WorkQueue.Arn
                   - !GetAtt CallbacksDeadLetterQueue.Arn
                   - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-provider-*
                   - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-events-*
+              # Each request tells its provider this queue's URL.
+              - Sid: ReplyTo
+                Effect: Allow
+                Action: [sqs:GetQueueUrl]
+                Resource: !GetAtt CallbacksQueue.Arn
               - !If
                 - HasExtraQueues
                 - Sid: SendExtra
@@ -378,11 +384,15 @@ Resources:
                 Action: [sqs:GetQueueUrl, sqs:SendMessage]
                 Resource:
                   - !GetAtt CommandsQueue.Arn
-                  - !GetAtt CallbacksQueue.Arn
                   - !GetAtt WorkQueue.Arn
                   - !GetAtt WorkDeadLetterQueue.Arn
                   - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-provider-*
                   - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-events-*
+              # Each request tells its provider this queue's URL.
+              - Sid: ReplyTo
+                Effect: Allow
+                Action: [sqs:GetQueueUrl]
+                Resource: !GetAtt CallbacksQueue.Arn
               - !If
                 - HasExtraQueues
                 - Sid: SendExtra
@@ -442,9 +452,7 @@ Resources:
           - Sid: Read
             Effect: Allow
             Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
-            Resource:
-              - !GetAtt Table.Arn
-              - !Sub ${Table.Arn}/index/due
+            Resource: !GetAtt Table.Arn
 
   OperatorPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -456,9 +464,7 @@ Resources:
           - Sid: Read
             Effect: Allow
             Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
-            Resource:
-              - !GetAtt Table.Arn
-              - !Sub ${Table.Arn}/index/due
+            Resource: !GetAtt Table.Arn
           - Sid: Stage
             Effect: Allow
             Action: [dynamodb:PutItem]
@@ -476,7 +482,6 @@ Resources:
             Effect: Allow
             Action:
               - sqs:GetQueueUrl
-              - sqs:GetQueueAttributes
               - sqs:ReceiveMessage
               - sqs:ChangeMessageVisibility
               - sqs:DeleteMessage

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/cairn/cairn/localstack"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/client"
@@ -17,8 +19,12 @@ import (
 // The one stack that all tests share. Each keeps to names of its own.
 var (
 	stack *localstack.Stack
-	cairn *client.Client
+	// cairn acts as an operator, and viewer only looks.
+	cairn, viewer *client.Client
 )
+
+// deployed says that the functions run on the emulator, and not in this process.
+var deployed = os.Getenv("CAIRN_TEST_DEPLOYED") == "1"
 
 // patience bounds every wait. A deployed sweeper runs once a minute.
 const patience = 3 * time.Minute
@@ -36,14 +42,21 @@ func run(m *testing.M) (int, error) {
 	stack, err = localstack.Start(context.Background(), localstack.Options{
 		Stack:       api.Stack(cmp.Or(os.Getenv("CAIRN_TEST_STACK"), "integration")),
 		Endpoint:    os.Getenv("CAIRN_TEST_ENDPOINT"),
-		NoFunctions: os.Getenv("CAIRN_TEST_DEPLOYED") == "1",
+		Region:      os.Getenv("AWS_REGION"),
+		NoFunctions: deployed,
 		Sweep:       time.Second,
+		Configure:   func(f localstack.Function, cfg *aws.Config) { *cfg = calls.as(*cfg, caller{role: functionRoles[f]}) },
 	})
 	if err != nil {
 		return 0, fmt.Errorf("start the stack: %w", err)
 	}
 	defer stack.Close() //nolint:errcheck // it always returns nil
-	if cairn, err = client.New(client.Config{Stack: stack.Name, AWS: stack.AWS}); err != nil {
+	if cairn, err = client.New(client.Config{Stack: stack.Name, AWS: calls.as(stack.AWS, caller{role: operatorRole})}); err != nil {
+		return 0, fmt.Errorf("make a client: %w", err)
+	}
+	// An operator must be allowed all that a viewer does.
+	looking := calls.as(stack.AWS, caller{role: viewerRole}, caller{role: operatorRole})
+	if viewer, err = client.New(client.Config{Stack: stack.Name, AWS: looking}); err != nil {
 		return 0, fmt.Errorf("make a client: %w", err)
 	}
 	return m.Run(), nil

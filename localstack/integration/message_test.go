@@ -13,14 +13,14 @@ import (
 
 func TestASenderNeedsNothingButSQS(t *testing.T) {
 	s := newScene(t)
-	answers := s.queue(string(stack.Name) + "-events-" + s.name)
+	answers := s.events()
 	command := func(typ, data string) (answer api.CommandFinished) {
 		id, err := s.send(stack.Name.Commands(), `{"type":"`+typ+`","replyto":"`+answers+`","data":`+data+`}`)
 		require.NoError(t, err)
 		for answer.CommandID != id { // an earlier answer may come twice
 			require.NoError(t, json.Unmarshal(s.receive(answers).Data, &answer))
 		}
-		receipt, err := cairn.Receipt(s.ctx, id)
+		receipt, err := viewer.Receipt(s.ctx, id)
 		require.NoError(t, err)
 		assert.Equal(t, answer.Receipt, receipt.Status)
 		return answer
@@ -29,7 +29,7 @@ func TestASenderNeedsNothingButSQS(t *testing.T) {
 	answer := command("cairn.apply", `{"name":"NAME","resources":[{"name":"a","type":"value","spec":{"x":"${nosuch.y}"}}]}`)
 	assert.Equal(t, api.Rejected, answer.Receipt)
 	assert.Contains(t, answer.Message, "nosuch")
-	_, err := cairn.Get(s.ctx, s.name)
+	_, err := viewer.Get(s.ctx, s.name)
 	require.ErrorIs(t, err, client.ErrNotFound)
 
 	answer = command("cairn.apply", `{"name":"NAME","resources":[{"name":"a","type":"value","spec":{"x":1}}],"outputs":{"x":"${a.x}"}}`)
@@ -38,7 +38,19 @@ func TestASenderNeedsNothingButSQS(t *testing.T) {
 	requirePhase(t, api.PhaseDeleted, command("cairn.delete", `{"name":"NAME"}`).Run)
 }
 
-func TestWhatCannotBeUnderstoodIsDeadLettered(t *testing.T) {
+func TestACommandIsAnsweredOnceItsProviderHas(t *testing.T) {
+	s := newScene(t)
+	s.provide(holding("apply a"))
+	answers := s.events()
+	_, err := s.send(stack.Name.Commands(), `{"type":"cairn.apply","replyto":"`+answers+`","data":{"name":"NAME","resources":[{"name":"a","type":"NAME"}]}}`)
+	require.NoError(t, err)
+	s.report(s.request("apply a"))
+	var answer api.CommandFinished
+	require.NoError(t, json.Unmarshal(s.receive(answers).Data, &answer))
+	requirePhase(t, api.PhaseReady, answer.Run)
+}
+
+func TestWhatCannotBeUnderstoodIsDeadLetteredAndCanBeSentBack(t *testing.T) {
 	for _, queue := range stack.Name.Queues() {
 		s := newScene(t)
 		id, err := s.send(queue, "NAME is no event")
@@ -49,6 +61,11 @@ func TestWhatCannotBeUnderstoodIsDeadLettered(t *testing.T) {
 			require.Len(c, letters, 1)
 			assert.Equal(c, s.name+" is no event", letters[0].Body)
 			assert.NotEmpty(c, letters[0].Cause)
+		})
+		s.eventually(func(c *assert.CollectT) {
+			sent, err := cairn.Redrive(s.ctx, client.DeadLetterFilter{Queue: queue, IDs: []string{id}})
+			require.NoError(c, err)
+			assert.Len(c, sent, 1)
 		})
 	}
 }

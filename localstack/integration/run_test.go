@@ -2,7 +2,6 @@ package integration_test
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -52,14 +51,14 @@ func TestLifeCycle(t *testing.T) {
 	assert.Equal(t, int64(1), s.apply(chain).Generation)
 
 	update := strings.Replace(chain, `{name: c, type: NAME, spec: {parent: "${b.id}"}}`, `{name: d, type: NAME}`, 1)
-	plans, err := cairn.Plan(s.ctx, s.documents(update))
+	plans, err := viewer.Plan(s.ctx, s.documents(update))
 	require.NoError(t, err)
 	assert.Len(t, plans[0].Changes, 4)
 	requirePhase(t, api.PhaseReady, s.apply(update))
 	assert.Equal(t, []string{"apply a", "apply b", "apply c", "apply d", "delete c"}, s.operations())
 
 	var listed []string
-	for run, err := range cairn.List(s.ctx, client.Filter{Phases: []api.Phase{api.PhaseReady}}) {
+	for run, err := range viewer.List(s.ctx, client.Filter{Phases: []api.Phase{api.PhaseReady}}) {
 		require.NoError(t, err)
 		listed = append(listed, run.Name)
 	}
@@ -69,12 +68,11 @@ func TestLifeCycle(t *testing.T) {
 	operations := s.operations()
 	require.Len(t, operations, 8)
 	assert.Less(t, slices.Index(operations, "delete b"), slices.Index(operations, "delete a"))
-	history, err := cairn.History(s.ctx, s.name)
+	history, err := viewer.History(s.ctx, s.name)
 	require.NoError(t, err)
 	assert.Equal(t, string(api.PhaseDeleted), history[len(history)-1].To)
 
-	_, err = cairn.Delete(s.ctx, api.DeleteCommand{Name: s.name, Kind: api.KindProvider}, client.Options{})
-	require.NoError(t, err)
+	s.unregister(api.KindProvider, s.name)
 }
 
 func TestTheSameCallbackFiftyTimesAtOnce(t *testing.T) {
@@ -139,6 +137,19 @@ func TestAProviderAsksToBeCalledAgain(t *testing.T) {
 	assert.Equal(t, []string{"apply a", "apply a"}, s.operations(), "checkAfter repeats an operation, and a retry is a new one")
 }
 
+func TestASlowProviderKeepsItsRequest(t *testing.T) {
+	s := newScene(t)
+	var asked atomic.Int32
+	s.provide(func(ctx context.Context, r provider.Request) (provider.Result, error) {
+		asked.Add(1)
+		renewal := onQueue("ChangeMessageVisibility", stack.Name.ProviderQueue(api.Provider{Name: s.name}))
+		assert.Eventually(t, func() bool { return slices.Contains(calls.of(providerRole)[s.name], renewal) }, patience, 50*time.Millisecond)
+		return obey(ctx, r)
+	})
+	requirePhase(t, api.PhaseReady, s.apply("name: NAME\nresources: [{name: a, type: NAME}]"))
+	assert.Equal(t, int32(1), asked.Load())
+}
+
 func TestALateProviderAndALateAnswer(t *testing.T) {
 	s := newScene(t)
 	s.start(strings.Replace(chain, "name: b,", "name: b, timeout: 5s,", 1))
@@ -161,13 +172,9 @@ func TestAQueueThatDoesNotExistIsARefusal(t *testing.T) {
 func TestADocumentLargerThanAMessage(t *testing.T) {
 	s := newScene(t)
 	s.provide(obey)
-	var noise strings.Builder
-	for noise.Len() < 600<<10 {
-		noise.WriteString(rand.Text())
-	}
-	run := s.apply(fmt.Sprintf("name: NAME\ninputs: {spare: %s}\nresources: [{name: a, type: NAME, spec: {noise: %[1]s}}]",
-		strings.ToLower(noise.String())))
+	large := noise(600 << 10)
+	run := s.apply(fmt.Sprintf("name: NAME\ninputs: {spare: %s}\nresources: [{name: a, type: NAME, spec: {noise: %[1]s}}]", large))
 	requirePhase(t, api.PhaseReady, run)
-	assert.Len(t, run.Resources[0].Outputs["noise"], noise.Len())
+	assert.Len(t, run.Resources[0].Outputs["noise"], len(large))
 	requirePhase(t, api.PhaseDeleted, s.delete())
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"log"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -33,7 +35,8 @@ type scene struct {
 
 func newScene(t *testing.T) *scene {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	// It outlasts t.Context, so that cleanups can use it.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), patience)
 	t.Cleanup(cancel)
 	return &scene{t: t, ctx: ctx, name: "t" + strings.ToLower(rand.Text()[:10])}
 }
@@ -45,6 +48,17 @@ func obey(_ context.Context, r provider.Request) (provider.Result, error) {
 	return provider.Result{Outputs: outputs}, nil
 }
 
+// providerVisibility is short, so that a slow call soon has its request hidden anew.
+const providerVisibility = 3 * time.Second
+
+// serve runs a server until the test ends.
+func (s *scene) serve(run func(context.Context) error) {
+	ctx, stop := context.WithCancel(s.ctx)
+	var serving sync.WaitGroup
+	serving.Go(func() { assert.NoError(s.t, run(ctx)) })
+	s.t.Cleanup(func() { stop(); serving.Wait() })
+}
+
 // provide registers the scene's provider, which answers applies and deletes with answer.
 func (s *scene) provide(answer provider.Func) {
 	s.t.Helper()
@@ -54,13 +68,13 @@ func (s *scene) provide(answer provider.Func) {
 		s.mu.Unlock()
 		return answer(ctx, r)
 	}
-	p, err := provider.New(provider.Config{Apply: record, Delete: record, AWS: stack.AWS})
+	p, err := provider.New(provider.Config{
+		Apply: record, Delete: record, AWS: calls.as(stack.AWS, caller{providerRole, s.name}), Visibility: providerVisibility,
+	})
 	require.NoError(s.t, err)
-	queue := s.queue(stack.Name.ProviderQueue(api.Provider{Name: s.name}))
-	ctx, stop := context.WithCancel(s.ctx)
-	var serving sync.WaitGroup
-	serving.Go(func() { assert.NoError(s.t, p.Serve(ctx, queue)) })
-	s.t.Cleanup(func() { stop(); serving.Wait() })
+	queue := stack.Name.ProviderQueue(api.Provider{Name: s.name})
+	s.queue(queue)
+	s.serve(func(ctx context.Context) error { return p.Serve(ctx, queue) })
 	s.apply("kind: Provider\nname: NAME\ntypes: [NAME]")
 }
 
@@ -69,6 +83,41 @@ func (s *scene) queue(name string) string {
 	url, err := stack.CreateQueue(s.ctx, name)
 	require.NoError(s.t, err)
 	return url
+}
+
+// events creates a queue that Cairn may send to, and returns its name.
+func (s *scene) events() string {
+	s.t.Helper()
+	name := string(stack.Name) + "-events-" + s.name
+	s.queue(name)
+	return name
+}
+
+// secret stores a secret, and returns the reference to it.
+func (s *scene) secret(value string) string {
+	s.t.Helper()
+	name := "/" + string(stack.Name) + "/" + s.name
+	_, err := ssm.NewFromConfig(stack.AWS).PutParameter(s.ctx, &ssm.PutParameterInput{Name: &name, Value: &value, Type: "SecureString"})
+	require.NoError(s.t, err)
+	return "ssm:" + name
+}
+
+// needLoopback leaves out a scenario in which the functions call a server of the test's.
+func (s *scene) needLoopback() {
+	s.t.Helper()
+	if deployed {
+		log.Printf("leaving out %s: deployed functions do not call loopback addresses", s.t.Name())
+		s.t.SkipNow()
+	}
+}
+
+// noise returns at least size bytes that do not compress well.
+func noise(size int) string {
+	var text strings.Builder
+	for text.Len() < size {
+		text.WriteString(strings.ToLower(rand.Text()))
+	}
+	return text.String()
 }
 
 func (s *scene) documents(yaml string) []api.Document {
@@ -100,6 +149,12 @@ func (s *scene) delete() *api.RunStatus {
 	return outcome.Run
 }
 
+func (s *scene) unregister(kind api.Kind, name string) {
+	s.t.Helper()
+	_, err := cairn.Delete(s.ctx, api.DeleteCommand{Name: name, Kind: kind}, client.Options{})
+	require.NoError(s.t, err)
+}
+
 func (s *scene) eventually(condition func(*assert.CollectT)) {
 	s.t.Helper()
 	require.EventuallyWithT(s.t, condition, patience, 50*time.Millisecond)
@@ -109,7 +164,7 @@ func (s *scene) eventually(condition func(*assert.CollectT)) {
 func (s *scene) await(phase api.Phase, reason api.Reason) {
 	s.t.Helper()
 	s.eventually(func(c *assert.CollectT) {
-		status, err := cairn.Get(s.ctx, s.name)
+		status, err := viewer.Get(s.ctx, s.name)
 		require.NoError(c, err)
 		assert.Equal(c, phase, status.Phase, status.Message)
 		assert.Contains(c, status.Reason, reason)
@@ -176,8 +231,9 @@ func (s *scene) report(requests ...provider.Request) {
 }
 
 // receive waits for one event on a queue.
-func (s *scene) receive(url string) (event api.Event) {
+func (s *scene) receive(queue string) (event api.Event) {
 	s.t.Helper()
+	url := s.queue(queue)
 	queues := sqs.NewFromConfig(stack.AWS)
 	s.eventually(func(c *assert.CollectT) {
 		got, err := queues.ReceiveMessage(s.ctx, &sqs.ReceiveMessageInput{QueueUrl: &url, WaitTimeSeconds: 1, MaxNumberOfMessages: 1})
