@@ -108,6 +108,10 @@ func (d *decoder) decode(data any, into reflect.Value) {
 	case *bool:
 		*out, _ = as[bool](d, data, "true or false")
 	case *int:
+		if _, float := data.(float64); float {
+			d.failf("want an integer, written without a point or an exponent")
+			return
+		}
 		n, _ := as[int64](d, data, "an integer")
 		*out = int(n)
 	default:

@@ -22,10 +22,16 @@ import (
 // bytes to write takes a hundred or more to hold.
 const maxValues = 1_000_000
 
+// maxYAMLNodes bounds the keys and values written in a YAML file. The parser
+// holds them all, at about 200 bytes each, before any can be judged.
+const maxYAMLNodes = 500_000
+
 var (
-	errSize   = fmt.Errorf("the document's size is over the limit of %d MiB", api.MaxDocumentBytes>>20)
-	errDepth  = fmt.Errorf("the document's nesting is over the limit of %d levels deep", api.MaxDepth)
-	errValues = fmt.Errorf("the document is over the limit of %d values", maxValues)
+	errSize     = fmt.Errorf("the document's size is over the limit of %d MiB", api.MaxDocumentBytes>>20)
+	errDepth    = fmt.Errorf("the document's nesting is over the limit of %d levels deep", api.MaxDepth)
+	errValues   = fmt.Errorf("the document is over the limit of %d values", maxValues)
+	errTogether = fmt.Errorf("the file's documents together are over the limit of %d values", maxValues)
+	errNodes    = fmt.Errorf("the file is over the limit of %d keys and values in YAML: split it, or write it as JSON", maxYAMLNodes)
 )
 
 // Raw is one document as JSON data, not yet held to any type.

@@ -165,7 +165,7 @@ types: [a]
 f.yaml:1:1: name: want a string, got a number: put it in quotes
 f.yaml:11:5: resources[0].adopt: want true or false, got a string
 f.yaml:6:5: resources[0].dependson: unknown field "dependson" (did you mean "dependsOn"?)
-f.yaml:8:5: resources[0].retries: want an integer, got a number
+f.yaml:8:5: resources[0].retries: want an integer, written without a point or an exponent
 f.yaml:10:5: resources[0].sensitive: want true or a list of output names, got a string
 f.yaml:7:5: resources[0].spec: want a map, got a list
 f.yaml:9:5: resources[0].timeout: want a duration such as 30s, 15m or 48h, got a number
@@ -213,21 +213,29 @@ func aliasBomb(leaf string, levels int) string {
 func TestInputPastALimitIsRefusedCheaply(t *testing.T) {
 	long := strings.Repeat("x", api.MaxDocumentBytes)
 	for name, c := range map[string]struct{ text, want string }{
-		"long YAML":           {"name: " + long, "limit of 16 MiB"},
-		"long JSON":           {`{"name": "` + long + `"}`, "limit of 16 MiB"},
-		"deep JSON":           {nested(api.MaxDepth + 1), "limit of 100 levels"},
-		"deep YAML":           {"# yaml\n" + nested(api.MaxDepth+1), "limit of 100 levels"},
-		"very deep YAML":      {"a: " + strings.Repeat("[", 1<<20), "limit of 100 levels"},
-		"very deep blocks":    {strings.Repeat("- ", 1<<20), "limit of 100 levels"},
-		"deep by aliases":     {"a: &a " + nested(60) + "\nb: " + strings.Repeat("[", 60) + "*a" + strings.Repeat("]", 60), "limit of 100 levels"},
-		"an alias bomb":       {aliasBomb("{a: b}", 30), "with its aliases expanded, the document is over the limit"},
-		"aliased long text":   {aliasBomb(long[:1<<20], 2), "with its aliases expanded, the document's size is over the limit of 16 MiB"},
-		"many small bombs":    {strings.Repeat(aliasBomb("x", 5)+"---\n", 1000), "together are over the limit"},
-		"many values, flow":   {"a: [" + strings.Repeat("1,", 4<<20) + "]", "limit of 1000000 values"},
-		"many values, JSON":   {"[" + strings.Repeat("1,", 4<<20) + "1]", "limit of 1000000 values"},
-		"many values, nested": {strings.Repeat("- - - - - - - - [[[[[[[[]]]]]]]]\n", 400_000), "limit of 1000000 values"},
-		"many resources":      {"resources:\n" + strings.Repeat("  - {name: a, type: t}\n", 300_000), "limit of 10000"},
-		"many values, block":  {strings.Repeat("- 1\n", 2<<20), "limit of 1000000 values"},
+		"long YAML":            {"name: " + long, "limit of 16 MiB"},
+		"long JSON":            {`{"name": "` + long + `"}`, "limit of 16 MiB"},
+		"deep JSON":            {nested(api.MaxDepth + 1), "limit of 100 levels"},
+		"deep YAML":            {"# yaml\n" + nested(api.MaxDepth+1), "limit of 100 levels"},
+		"very deep YAML":       {"a: " + strings.Repeat("[", 1<<20), "limit of 100 levels"},
+		"very deep blocks":     {strings.Repeat("- ", 1<<20), "limit of 100 levels"},
+		"deep by aliases":      {"a: &a " + nested(60) + "\nb: " + strings.Repeat("[", 60) + "*a" + strings.Repeat("]", 60), "limit of 100 levels"},
+		"an alias bomb":        {aliasBomb("{a: b}", 30), "with its aliases expanded, the document is over the limit"},
+		"aliased long text":    {aliasBomb(long[:1<<20], 2), "with its aliases expanded, the document's size is over the limit of 16 MiB"},
+		"many small bombs":     {strings.Repeat(aliasBomb("x", 5)+"---\n", 1000), "together are over the limit"},
+		"many values, flow":    {"a: [" + strings.Repeat("1,", 4<<20) + "]", "limit of 500000 keys and values"},
+		"many values, JSON":    {"[" + strings.Repeat("1,", 4<<20) + "1]", "limit of 1000000 values"},
+		"many values, nested":  {strings.Repeat("- - - - - - - - [[[[[[[[]]]]]]]]\n", 400_000), "limit of 500000 keys and values"},
+		"many keys":            {strings.Repeat("key: 1\n", 900_000), "limit of 500000 keys and values"},
+		"many keys, flow":      {"a: {" + strings.Repeat("k: 1,", 400_000) + "}", "limit of 500000 keys and values"},
+		"many empty keys":      {strings.Repeat("key:\n", 400_000), "limit of 500000 keys and values"},
+		"many keys after a CR": {"# yaml\r" + strings.Repeat("key: 1\r", 900_000), "limit of 500000 keys and values"},
+		"after an apostrophe":  {"a: [it's," + strings.Repeat("1,", 4<<20) + "]", "limit of 500000 keys and values"},
+		"many empty documents": {strings.Repeat("---\n", 4<<20), "limit of 500000 keys and values"},
+		"many large documents": {strings.Repeat("---\n"+strings.Repeat("key: 1\n", 100_000), 20), "limit of 500000 keys and values"},
+		"many documents, JSON": {strings.Repeat("{}\n", 4<<20), "together are over the limit"},
+		"many resources":       {"resources:\n" + strings.Repeat("  - {name: a, type: t}\n", 300_000), "limit of 10000"},
+		"many values, block":   {strings.Repeat("- 1\n", 2<<20), "limit of 500000 keys and values"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var before, after runtime.MemStats
@@ -245,6 +253,7 @@ func TestInputWithinTheLimitsIsRead(t *testing.T) {
 		nested(api.MaxDepth),
 		"resources:\n" + strings.Repeat("- dependsOn:\n  - a\n", api.MaxResources) + "sensitiveInputs:\n- b\n",
 		"# yaml\n" + nested(api.MaxDepth),
+		"resources:\n" + strings.Repeat("- {name: a, spec: {a: [1, 2, 3], b: {c: \"http://d\", e: f}, g: h, i: j, k: l, m: n}}\n", api.MaxResources),
 		"inputs:\n  csv: |\n    " + strings.Repeat(",", 1<<20) + "\n",
 	} {
 		_, problems := read("f", text)

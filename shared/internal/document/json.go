@@ -18,16 +18,23 @@ var (
 	errComment = fmt.Errorf("%w: JSON has no comments", errNotJSON)
 )
 
+// valuesPerDocument is about what holding a document costs, in values.
+const valuesPerDocument = 16
+
 // readJSON reads values that follow one another, as jq writes them.
 func readJSON(text []byte) ([]*Raw, error) {
 	var docs []*Raw
-	for offset := 0; ; {
+	for offset, total := 0, 0; ; {
 		start := len(text) - len(bytes.TrimLeft(text[offset:], " \t\r\n"))
 		if start == len(text) {
 			return docs, nil
 		}
-		if surveyJSON(text[start:]) > maxValues {
+		values := surveyJSON(text[start:])
+		if values > maxValues {
 			return docs, placedError{positionOf(text, start), errValues}
+		}
+		if total += values; len(docs) > 0 && total+len(docs)*valuesPerDocument > maxValues {
+			return nil, placedError{positionOf(text, start), errTogether}
 		}
 		r := newJSONReader(text, start, &walk{})
 		data, err := r.value()

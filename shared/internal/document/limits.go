@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 
@@ -16,10 +17,10 @@ import (
 // anything can be counted.
 func surveyYAML(text []byte) error {
 	var s survey
-	number := 0
-	for line := range bytes.Lines(text) {
-		if number++; bytes.HasPrefix(line, []byte("---")) {
-			s = survey{}
+	for number := 1; len(text) > 0; number++ {
+		var line []byte
+		if line, text = cutLine(text); bytes.HasPrefix(line, []byte("---")) {
+			s = survey{nodes: s.nodes + nodesPerDocument}
 		}
 		if err := s.line(line); err != nil {
 			return placedError{position{number, 1}, err}
@@ -28,9 +29,26 @@ func surveyYAML(text []byte) error {
 	return nil
 }
 
+// cutLine cuts text after its first line break, of any of YAML's three kinds.
+func cutLine(text []byte) (line, rest []byte) {
+	end := bytes.IndexAny(text, "\r\n") + 1
+	if end == 0 {
+		return text, nil
+	}
+	if bytes.HasPrefix(text[end-1:], []byte("\r\n")) {
+		end++
+	}
+	return text[:end], text[end:]
+}
+
+// nodesPerDocument is about what starting a document costs the parser, in nodes.
+const nodesPerDocument = 4
+
 // survey is a rough count of one YAML document.
 type survey struct {
-	bytes, values, resources int
+	bytes, resources int
+	// nodes counts keys and values through the whole file, since all are held at once.
+	nodes int
 	// inBlock is set within a block scalar, whose opening line had blockIndent.
 	inBlock     bool
 	blockIndent int
@@ -59,15 +77,22 @@ func (s *survey) line(line []byte) error {
 		s.resources, s.listIndent = s.resources+1, indent
 	}
 	// Past the limit of depth, the parser has the better message.
-	s.values += max(1, min(dashes, api.MaxDepth))
+	nodes := min(dashes, api.MaxDepth)
+	if bytes.HasSuffix(content, []byte(":")) {
+		nodes += 2
+	}
 	for c := range openings(content) {
-		if c != closed {
-			s.values++
+		switch c {
+		case closed:
+		case blockColon:
+			nodes += 2
+		default:
+			nodes++
 		}
 	}
-	switch {
-	case s.values > maxValues+1:
-		return errValues
+	switch s.nodes += max(1, nodes); {
+	case s.nodes > maxYAMLNodes:
+		return errNodes
 	case s.resources > api.MaxResources:
 		return fmt.Errorf("the resources are over the limit of %d", api.MaxResources)
 	}
@@ -85,15 +110,22 @@ func surveyJSON(text []byte) int {
 		if c == closed {
 			break
 		}
-		values++
+		if c != ':' {
+			values++
+		}
 	}
 	return values
 }
 
-// closed is what openings yields when an outermost bracket closes.
-const closed = 0
+// What openings yields beside the characters themselves.
+const (
+	// closed says that an outermost bracket has closed.
+	closed = 0
+	// blockColon is a colon outside brackets, where no comma stands for its key.
+	blockColon = 1
+)
 
-// openings yields each comma and bracket, outside quotes, that a value follows.
+// openings yields each comma, colon and bracket, outside quotes, that a key or a value follows.
 func openings(text []byte) iter.Seq[byte] {
 	return func(yield func(byte) bool) {
 		var quote byte
@@ -107,7 +139,14 @@ func openings(text []byte) iter.Seq[byte] {
 					quote = 0
 				}
 			case c == '"' || c == '\'':
-				quote = c
+				// Within a word, as in it's, a quote is only text.
+				if i == 0 || strings.IndexByte(" \t\r\n[{,:'", text[i-1]) >= 0 {
+					quote = c
+				}
+			case c == ':' && depth > 0:
+				more = yield(c)
+			case c == ':' && text[i+1] == ' ':
+				more = yield(blockColon)
 			case c == ',':
 				more = yield(c)
 			case c == '[' || c == '{':
@@ -144,7 +183,7 @@ func (m *measure) document(root *yaml.Node) error {
 	m.aliased = false
 	e, err := m.node(root)
 	if m.spare -= e.values; err == nil && m.spare < 0 {
-		return m.refuse(root, fmt.Errorf("the file's documents together are over the limit of %d values", maxValues))
+		return m.refuse(root, errTogether)
 	}
 	return err
 }
