@@ -54,7 +54,7 @@ func (e *Engine) Commands(ctx context.Context, deliveries []Delivery) []error {
 			}
 		})
 		e.Env.Each(len(byName), func(g int) {
-			slices.SortStableFunc(byName[g], func(a, b int) int { return cmp.Compare(commands[a].Mark.Time, commands[b].Mark.Time) })
+			slices.SortStableFunc(byName[g], func(a, b int) int { return commands[a].Mark.Compare(commands[b].Mark) })
 			for _, i := range byName[g] {
 				errs[i] = e.command(ctx, commands[i])
 			}
@@ -64,9 +64,10 @@ func (e *Engine) Commands(ctx context.Context, deliveries []Delivery) []error {
 }
 
 func (e *Engine) readCommand(ctx context.Context, d Delivery) (*command, error) {
+	mark := run.Mark{Time: d.time(), ID: d.ID, Queued: run.At(d.SentAt)}
 	c := &command{
 		Delivery: d, kind: api.KindRun,
-		Command: run.Command{Type: d.Type, Mark: run.Mark{Time: d.time(), ID: d.ID}, Depth: d.Depth, Actor: d.Actor},
+		Command: run.Command{Type: d.Type, Mark: mark, Depth: d.Depth, Actor: d.Actor},
 	}
 	switch d.Type {
 	case api.EventApply:

@@ -119,18 +119,18 @@ func (e *Engine) ruleApply(ctx context.Context, c *command, f *run.Frame) (run.R
 
 // ruleOnLive decides any other command on a run that exists.
 func (e *Engine) ruleOnLive(ctx context.Context, c *command, f *run.Frame) (run.Ruling, error) {
-	switch {
-	case c.Command.Type == api.EventCancel:
+	if c.Command.Type == api.EventCancel {
 		return f.Cancel(c.Command), nil
-	case c.Command.Type == api.EventRetry && c.resource == "":
-		return f.Retry(c.Command, nil, nil), nil
 	}
 	survey, err := e.Store.Survey(ctx, f)
 	if err != nil {
 		return run.Ruling{}, err
 	}
-	if c.Command.Type == api.EventDelete {
+	switch {
+	case c.Command.Type == api.EventDelete:
 		return survey.Delete(c.Command), nil
+	case c.Command.Type == api.EventRetry && c.resource == "":
+		return survey.Retry(c.Command, nil, nil), nil
 	}
 	r := survey.Named(c.resource)
 	if r == nil {
@@ -142,5 +142,5 @@ func (e *Engine) ruleOnLive(ctx context.Context, c *command, f *run.Frame) (run.
 	if c.Command.Type == api.EventAbandon {
 		return f.Abandon(c.Command, *r), nil
 	}
-	return f.Retry(c.Command, r, c.patch), nil
+	return survey.Retry(c.Command, r, c.patch), nil
 }

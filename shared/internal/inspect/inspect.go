@@ -175,6 +175,9 @@ func (i *Inspector) Plan(ctx context.Context, doc *api.Run, with ...api.Document
 			return api.Plan{}, err
 		}
 		preview.Diffs, preview.Certified = true, doc.Rollout == api.Certified && !v.Head.Same(g)
+		if v.Head.Same(g) && v.Head.Steady() {
+			return preview.Identical()
+		}
 		return preview.Plan()
 	})
 }

@@ -23,6 +23,8 @@ const (
 	specVersion = "1.0"
 	// MaxIDBytes bounds an event's id, which becomes part of a key in the table.
 	MaxIDBytes = 256
+	// maxReplyToBytes is more than any queue's URL needs. A replyto waits in an item.
+	maxReplyToBytes = 1024
 	// maxWrappers allows for EventBridge behind SNS, with room to spare.
 	maxWrappers = 4
 )
@@ -98,6 +100,9 @@ func event(f *fields) (api.Event, error) {
 	}
 	if e.Type == "" {
 		f.fail("type", errors.New("is empty"))
+	}
+	if len(e.ReplyTo) > maxReplyToBytes {
+		f.fail("replyto", fmt.Errorf("is %d bytes, over the limit of %d", len(e.ReplyTo), maxReplyToBytes))
 	}
 	if e.SpecVersion != "" && e.SpecVersion != specVersion {
 		f.fail("specversion", fmt.Errorf("is %.20q: want %q", e.SpecVersion, specVersion))

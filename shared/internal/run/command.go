@@ -139,8 +139,8 @@ func (s *Survey) Delete(c Command) Ruling {
 
 // Retry rules on a retry. stuck, with its blobs filled in, is the resource whose
 // delete the patch corrects, or nil.
-func (f *Frame) Retry(c Command, stuck *Resource, patch api.Object) Ruling {
-	h := *f.Head
+func (s *Survey) Retry(c Command, stuck *Resource, patch api.Object) Ruling {
+	h := *s.Head
 	if stuck != nil {
 		switch {
 		case !h.Stage.removes() || !stuck.MayExist || stuck.Driver == "" || stuck.Left:
@@ -155,13 +155,13 @@ func (f *Frame) Retry(c Command, stuck *Resource, patch api.Object) Ruling {
 		}
 		patched.Succeeded, stuck = false, &patched
 		stuck.History = append(slices.Clip(stuck.History), Event{
-			At: f.Now, Generation: h.Latest.Generation, From: string(stuck.State), To: string(stuck.State),
+			At: s.Now, Generation: h.Latest.Generation, From: string(stuck.State), To: string(stuck.State),
 			Message: "its spec was patched", Cause: c.Cause(),
 		})
-	} else if h.Phase == api.PhaseReady {
+	} else if h.Phase == api.PhaseReady && !slices.ContainsFunc(s.Resources, s.missing) {
 		return accept(h, "the run is READY, so there is nothing to retry")
 	}
-	f.resume(&h, c, stuck != nil)
+	s.resume(&h, c, stuck != nil)
 	ruling := accept(h, "generation %d is being tried again", h.Plan().Generation)
 	if h.Deleting {
 		ruling.Message = "the teardown is being tried again"
@@ -169,6 +169,9 @@ func (f *Frame) Retry(c Command, stuck *Resource, patch api.Object) Ruling {
 	ruling.Resource = stuck
 	return ruling
 }
+
+// missing reports whether r was abandoned and is still wanted.
+func (s *Survey) missing(r *Resource) bool { return r.Lost != "" && s.wanted(r) }
 
 // resume takes up what the run was last asked for. With removal it takes up
 // what the run was doing, even if that was a rollback.

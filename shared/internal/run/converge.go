@@ -270,8 +270,11 @@ func (s *step) realise(scope graph.Scope, rendered graph.Rendered, spec []byte) 
 		s.keep(scope, rendered)
 		return
 	}
-	if r.Type == api.TypeRunRead && !s.read(Blob{Data: spec}) {
-		return
+	if r.Type == api.TypeRunRead {
+		// Its messages name the other run.
+		if r.setSecrets(secrets{Values: rendered.Secrets, Paths: rendered.SecretPaths}); !s.read(Blob{Data: spec}) {
+			return
+		}
 	}
 	if r.ID == "" || r.Ended {
 		r.ID, r.Born, r.Ended = s.NewID(), s.Target.Generation, false
@@ -290,7 +293,7 @@ func (s *step) realise(scope graph.Scope, rendered graph.Rendered, spec []byte) 
 		s.keep(scope, rendered)
 		return
 	}
-	r.setSecrets(secrets{Values: rendered.Secrets, Paths: rendered.SecretPaths})
+	r.rotate(rendered)
 	r.Hidden = r.Hidden.with(s.node.Sensitive).with(s.Catalog.hidden(r))
 	// Until the apply has succeeded the thing may depend on the old and the new.
 	r.Edges.setWords(append(r.Edges.words(), s.parents()...))
@@ -318,7 +321,7 @@ func clipList(fields []string) []string {
 // request follows the declaration: its edges, what is hidden, its readiness.
 func (s *step) keep(scope graph.Scope, rendered graph.Rendered) {
 	r := s.r
-	held := secrets{Values: rendered.Secrets, Paths: rendered.SecretPaths}
+	held := secrets{Values: rendered.Secrets, Paths: rendered.SecretPaths, Former: r.secrets().Former}
 	r.setSecrets(held)
 	r.Edges.setWords(s.parents())
 	if !r.Acted {

@@ -106,9 +106,8 @@ func (d *differ) show(path expr.Path, v *api.Value) *api.Value {
 	if v == nil || v.Data == api.Unknown {
 		return v
 	}
-	holdsSecret := slices.ContainsFunc(d.hidden, func(secret expr.Path) bool { return startsWith(secret, path) }) ||
-		slices.ContainsFunc(appendScalars(nil, v.Data), func(text string) bool { return reveals(text, d.values) })
-	if holdsSecret || d.hides(path) {
+	holdsSecret := slices.ContainsFunc(d.hidden, func(secret expr.Path) bool { return startsWith(secret, path) })
+	if holdsSecret || d.hides(path) || repeats(v.Data, d.values) {
 		return &api.Value{Data: api.Hidden}
 	}
 	return v

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/cairn/cairn/shared/api"
@@ -113,11 +114,18 @@ func (p Plan) IsZero() bool { return p.Generation == 0 && p.Body.IsZero() }
 type Mark struct {
 	Time Time   `cbor:"1,keyasint,omitempty"`
 	ID   string `cbor:"2,keyasint,omitempty"`
+	// Queued is when the queue first took the command.
+	Queued Time `cbor:"3,keyasint,omitempty" json:",omitempty"`
 }
 
-// Before reports whether m was sent before other. Ids break a tie.
-func (m Mark) Before(other Mark) bool {
-	return m.Time < other.Time || m.Time == other.Time && m.ID < other.ID
+// Before reports whether m is known to have been sent before other. The queue's
+// clock breaks a tie, as a sender's may count only seconds. Commands that tie on
+// both, such as those of one batch, take effect in the order that they arrive.
+func (m Mark) Before(other Mark) bool { return m.Compare(other) < 0 }
+
+// Compare puts marks in the order of Before.
+func (m Mark) Compare(other Mark) int {
+	return cmp.Or(cmp.Compare(m.Time, other.Time), cmp.Compare(m.Queued, other.Queued))
 }
 
 // Cause is a reason with its message.

@@ -32,7 +32,8 @@ func (f *Frame) Reported(r Resource, report api.Report, sent Time) Move {
 	case r.Driver != api.DriverQueue, r.Left, r.Leaving != "":
 	case a.Status == driver.Pending:
 		// Notes are ordered among themselves, so that none can outdate an outcome.
-		if op.Open && sent > op.Noted {
+		// A coarse clock dates several alike, and a call that was asked for must not be lost.
+		if op.Open && (sent > op.Noted || sent == op.Noted && a.Again > 0 && op.AgainAt == 0) {
 			op.Noted, op.Sent, op.Lease = sent, true, 0
 			s.answer(a)
 		}
@@ -87,10 +88,14 @@ func (s *step) answer(a driver.Answer) {
 			a = driver.Answer{Status: driver.Failed, Reason: api.ReasonLimitExceeded, Message: fmt.Sprintf(
 				"its outputs are %d bytes, over the limit of %d KiB", len(outputs), api.MaxOutputsBytes>>10)}
 		} else {
+			replaced := r.known() // its message may tell of the change
 			r.Outputs.set(outputs)
 			r.DriverHidden = r.DriverHidden.with(a.Sensitive)
 			r.Hidden = r.Hidden.with(a.Sensitive).with(s.Catalog.hidden(r))
 			r.hideEchoes()
+			if a.Message != "" {
+				a.Message = redact(a.Message, append(replaced, r.known()...))
+			}
 		}
 	}
 	switch a.Status {
@@ -109,6 +114,9 @@ func (s *step) answer(a driver.Answer) {
 			cmp.Or(a.Message, "provider "+r.Provider+" reported a failure"))
 	case driver.Deleted:
 		s.deleted(a)
+	}
+	if r.MayExist {
+		r.Expires = 0 // its provider may have taken back that nothing was made
 	}
 	if a.Again > 0 && (r.Op.Open || r.Succeeded) {
 		r.Op.AgainAt = s.Now.Add(a.Again)
@@ -241,7 +249,7 @@ func (s *step) deleted(a driver.Answer) {
 	case r.Op.Verb == driver.Delete:
 		r.Failure, r.Attempts, r.RetryAt, r.GiveUpAt = 0, 0, 0, 0
 		s.to(api.Deleted, a.Reason, message)
-	case r.Policy == api.Protect && !unanswered:
+	case r.Policy == api.Protect && (!unanswered || r.Op.Existed):
 		r.Lost, r.LostIn, r.Settled = api.ReasonVanished, s.Head.Pass, false
 		s.to(api.Deleted, api.ReasonVanished, "its provider says that it is gone")
 	case unanswered:

@@ -57,6 +57,23 @@ func (p *Preview) Plan() (api.Plan, error) {
 	return p.plan, p.err
 }
 
+// Identical returns the plan for the latest document of a Steady run. An apply of
+// it is never refused and starts nothing, whatever has become of the policies or
+// the resources since, so what a new generation would do is only noted.
+func (p *Preview) Identical() (api.Plan, error) {
+	plan, err := p.Plan()
+	plan.Refusals = nil
+	for i, c := range plan.Changes {
+		if c.Action != api.ActionUnchanged && p.Head.Phase == api.PhaseReady {
+			plan.Changes[i] = api.Change{
+				Name: c.Name, Type: c.Type, Provider: c.Provider, Action: api.ActionUnchanged,
+				Note: fmt.Sprintf("the document is the same; the next generation would %s it", c.Action),
+			}
+		}
+	}
+	return plan, err
+}
+
 func (p *Preview) refuse(format string, args ...any) {
 	p.plan.Refusals = append(p.plan.Refusals, fmt.Sprintf(format, args...))
 }
@@ -174,7 +191,7 @@ func (p *Preview) resource(n *graph.Node, key string, scope graph.Scope, doubtfu
 		if exists {
 			before = side{r.Spec.Object(), r.secrets()}
 		}
-		c.Fields = diff(before, side{spec, secrets{rendered.Secrets, rendered.SecretPaths}}, n)
+		c.Fields = diff(before, side{spec, secrets{Values: rendered.Secrets, Paths: rendered.SecretPaths}}, n)
 	}
 	switch {
 	case len(n.Children) == 0:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/expr"
+	"github.com/cairn/cairn/shared/internal/graph"
 )
 
 // Hidden is api.Sensitive as it is stored.
@@ -20,11 +21,23 @@ type Hidden struct {
 // Sensitive converts back.
 func (h Hidden) Sensitive() api.Sensitive { return api.Sensitive(h) }
 
+// maxHidden bounds the bytes of names in a Hidden, which is kept inside its item
+// although a provider chooses them. Past it all outputs are hidden.
+const maxHidden = 16 << 10
+
 func (h Hidden) with(more api.Sensitive) Hidden {
 	if more.IsZero() {
 		return h
 	}
-	return Hidden(h.Sensitive().Union(more))
+	h = Hidden(h.Sensitive().Union(more))
+	size := 0
+	for _, name := range h.Names {
+		size += len(name) + 1
+	}
+	if size > maxHidden {
+		return Hidden{All: true}
+	}
+	return h
 }
 
 // secrets are the sensitive values that went into a spec, and where they went.
@@ -33,16 +46,31 @@ func (h Hidden) with(more api.Sensitive) Hidden {
 type secrets struct {
 	Values []string    `json:"values,omitempty"`
 	Paths  []expr.Path `json:"paths,omitempty"`
+	// Former are those of earlier specs that the provider may still repeat.
+	Former []string `json:"former,omitempty"`
 }
 
 func (t *Thing) secrets() secrets { return decode[secrets](t.Secrets) }
 
 func (t *Thing) setSecrets(s secrets) {
-	if len(s.Values)+len(s.Paths) == 0 {
+	if len(s.Values)+len(s.Paths)+len(s.Former) == 0 {
 		t.Secrets = Blob{}
 		return
 	}
 	t.Secrets.set(encode(s))
+}
+
+// rotate gives the thing the secrets of a spec that is about to be sent. Those of
+// the last spec stay secret, and so do older ones while its outputs hold them,
+// unless the new spec has them in the clear.
+func (t *Thing) rotate(rendered graph.Rendered) {
+	last := t.secrets()
+	stale := func(secret string) bool { return !repeats(map[string]any(t.Outputs.Object()), []string{secret}) }
+	former := slices.DeleteFunc(slices.Concat(last.Values, slices.DeleteFunc(last.Former, stale)), func(secret string) bool {
+		return slices.Contains(rendered.Secrets, secret) ||
+			repeats(map[string]any(rendered.Spec), []string{secret}) && !repeats(rendered.Secrets, []string{secret})
+	})
+	t.setSecrets(secrets{Values: rendered.Secrets, Paths: rendered.SecretPaths, Former: former})
 }
 
 // fields returns the top-level fields of the spec that hold a secret.
@@ -59,7 +87,8 @@ func (s secrets) fields() api.Sensitive {
 
 // known returns every secret that the thing's provider has been given or has reported.
 func (t *Thing) known() []string {
-	values := t.secrets().Values
+	held := t.secrets()
+	values := slices.Concat(held.Values, held.Former)
 	if hidden := t.Hidden.Sensitive(); !hidden.IsZero() {
 		for name, v := range t.Outputs.Object() {
 			if hidden.Has(name) {
@@ -73,13 +102,13 @@ func (t *Thing) known() []string {
 // hideEchoes hides each output that repeats a secret.
 func (t *Thing) hideEchoes() {
 	known := t.known()
-	if len(known) == 0 {
+	if len(known) == 0 || t.Hidden.All {
 		return
 	}
 	outputs := t.Outputs.Object()
 	var echoes []string
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
-		if slices.ContainsFunc(appendScalars(nil, outputs[name]), func(text string) bool { return reveals(text, known) }) {
+		if repeats(outputs[name], known) {
 			echoes = append(echoes, name)
 		}
 	}
@@ -94,6 +123,24 @@ func reveals(text string, known []string) bool {
 	return slices.ContainsFunc(known, func(secret string) bool {
 		return secret != "" && (text == secret || len(secret) >= shortSecret && strings.Contains(text, secret))
 	})
+}
+
+// repeats reports whether a secret is anywhere in v, be it as a key.
+func repeats(v any, known []string) bool {
+	switch v := v.(type) {
+	case []string:
+		return slices.ContainsFunc(v, func(text string) bool { return reveals(text, known) })
+	case []any:
+		return slices.ContainsFunc(v, func(e any) bool { return repeats(e, known) })
+	case map[string]any:
+		for key, e := range v {
+			if len(key) >= shortSecret && slices.Contains(known, key) || repeats(e, known) {
+				return true
+			}
+		}
+		return false
+	}
+	return repeats(appendScalars(nil, v), known)
 }
 
 // Redact returns text without any secret that the thing knows. Its blobs must be filled in.

@@ -20,6 +20,8 @@ func (h *Head) Summary() api.RunStatus {
 	switch {
 	case h.Stall != "" && !h.Phase.AtRest():
 		status.Reason, status.Message = api.ReasonStalled, stalled+h.Stall
+	case h.Stage == Drain && !h.Phase.AtRest():
+		status.Message = "waiting for what is in flight to end: " + h.Message
 	case h.Reason == "" && h.Phase == api.PhaseProgressing:
 		status.Reason, status.Message = api.ReasonWaitingForResources, "waiting for its resources to be ready"
 	case h.Reason == "" && h.Phase == api.PhaseDeleting:

@@ -250,7 +250,7 @@ func (f *Frame) Concerns(r *Resource, news bool) bool {
 	n := f.Target.Declares(r.Key)
 	switch how := h.failure(r); {
 	case n == nil:
-		return false
+		return news && r.Holds() && h.Phase.AtRest() && h.Phase != api.PhaseFailed
 	case how != 0:
 		return h.Phase != api.PhaseFailed || how == Definite && !h.established()
 	case h.Phase == api.PhaseFailed:
