@@ -32,8 +32,9 @@ type applier struct {
 	process *process
 	session *desire.Session
 	todo    []desire.ID
-	// surveyed says that the session has seen every slot, and renew that the lease is to be renewed.
-	surveyed, renew, working bool
+	// surveyed says that the session has seen every slot, renew that the lease
+	// is to be renewed, and offered that there may be a share to answer.
+	surveyed, renew, offered, working bool
 }
 
 func (s *sim) newApplier() *applier {
@@ -44,6 +45,11 @@ func (s *sim) newApplier() *applier {
 	s.listen(stack.ProviderQueue(a.document), nil, func(m queue.Message) {
 		e, err := message.Read(m)
 		s.must(err)
+		if e.Type == api.EventRolloutOffered {
+			a.offered = true
+			a.wake()
+			return
+		}
 		ids, err := desire.Woken(e)
 		s.must(err)
 		a.wake(ids...)
@@ -56,7 +62,7 @@ func (s *sim) newApplier() *applier {
 func (a *applier) boot() {
 	a.boots++
 	a.process = &process{name: fmt.Sprint("applier-", a.boots)}
-	a.session, a.todo, a.surveyed, a.working = nil, nil, false, false
+	a.session, a.todo, a.surveyed, a.offered, a.working = nil, nil, false, true, false
 	a.wake()
 }
 
@@ -106,6 +112,11 @@ func (a *applier) advance() (more bool, err error) {
 	case a.renew:
 		err = a.session.Renew(a.ctx)
 		a.renew = err != nil
+	case a.offered:
+		a.offered = false
+		if err = a.certify(); err != nil {
+			a.offered = true
+		}
 	case len(a.todo) > 0:
 		i := a.IntN(len(a.todo))
 		id := a.todo[i]

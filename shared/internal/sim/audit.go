@@ -45,17 +45,17 @@ func (u *user) awaitsRun(status api.RunStatus) bool {
 type record struct {
 	// last is the apply or delete that was accepted and sent last.
 	last *command
+	// void says that it submitted a rollout that was not cut.
+	void bool
 	// incarnations has the id of each run that has had the name.
 	incarnations []string
-	// generations has the documents of the latest of them.
+	// generations has the documents that the latest of them has had.
 	generations map[int64]*document
 }
 
 func (u *user) record(status api.RunStatus) record {
 	rec := record{incarnations: []string{status.ID}, generations: map[int64]*document{}}
-	if u.name == triggeredRun {
-		rec.generations[1] = u.documents[0]
-	}
+	cuts := u.cuts(status)
 	for _, c := range u.commands {
 		if c.user != u {
 			continue
@@ -70,7 +70,8 @@ func (u *user) record(status api.RunStatus) record {
 		if receipt.Status != api.Accepted || c.typ != api.EventApply && c.typ != api.EventDelete {
 			continue
 		}
-		if rec.last = c; c.document != nil && receipt.RunID == status.ID {
+		rec.last, rec.void = c, receipt.Rollout != "" && !slices.Contains(cuts, receipt.Rollout)
+		if c.document != nil && receipt.RunID == status.ID && !rec.void {
 			rec.generations[receipt.Generation] = c.document
 		}
 		if receipt.RunID != "" && !slices.Contains(rec.incarnations, receipt.RunID) {
@@ -91,7 +92,10 @@ func (u *user) audit() api.RunStatus {
 	}
 	u.tracef("run %s is %s", u.name, explain(status))
 	rec := u.record(status)
-	doc := rec.generations[status.Generation]
+	var doc *document
+	if edition, ok := status.Outputs["edition"].(int64); ok {
+		doc = u.documents[edition]
+	}
 	switch {
 	case !status.Phase.AtRest():
 		if !u.awaitsRun(status) {
@@ -103,15 +107,18 @@ func (u *user) audit() api.RunStatus {
 		}
 		u.checkNoOrphans(rec, nil)
 	case status.Phase == api.PhaseReady:
-		if doc == nil || rec.last != nil && rec.last.document != doc {
+		if doc == nil || rec.last != nil && !rec.void && rec.last.document != doc {
 			u.violate(Commands, "run %s is READY at generation %d, which is not what was asked for last", u.name, status.Generation)
 			break
 		}
 		u.checkNoOrphans(rec, u.checkWorld(doc, status))
 	case status.Phase == api.PhaseRolledBack:
+		if good := rec.generations[u.lastGood()]; good != nil && good != doc {
+			u.violate(Converged, "run %s is not rolled back to edition %d, the last good one: %v", u.name, good.edition, status.Outputs)
+		}
 		var wanted []*thing
-		if good := rec.generations[u.lastGood()]; good != nil {
-			wanted = u.checkWorld(good, status)
+		if doc != nil {
+			wanted = u.checkWorld(doc, status)
 		}
 		u.checkNoOrphans(rec, wanted)
 	}

@@ -86,6 +86,7 @@ const (
 	abandoning  Trait = "abandon"
 	latecomer   Trait = "provider registered late"
 	triggers    Trait = "triggers"
+	certified   Trait = "certified rollout"
 )
 
 // odds says in what share of seeds a trait is present, and how often it then
@@ -108,7 +109,7 @@ var (
 		{kubernetes, .3, .4}, {values, .3, .3}, {runReads, .12, .3}, {forEach, .3, .3}, {includeWhen, .3, .3},
 		{readyWhen, .2, .3}, {replacing, .25, .4}, {retyping, .3, 1}, {renaming, .25, 1}, {retaining, .15, .25},
 		{givingUp, .1, .4}, {halting, .25, .7}, {large, .15, .4}, {wide, .015, 1}, {cancelling, .35, 1},
-		{abandoning, .15, 1}, {latecomer, .1, 1}, {triggers, .1, 1},
+		{abandoning, .15, 1}, {latecomer, .1, 1}, {triggers, .1, 1}, {certified, .15, .75},
 	}
 )
 

@@ -13,7 +13,9 @@
 //	climate.go                what a seed draws: its faults and its features
 //	cloud.go, lambda.go       DynamoDB, SQS and Lambda, with their faults
 //	provider.go, applier.go   those who make things
-//	document.go, user.go      random graphs, their edits, and commands
+//	document.go, edit.go      random graphs and their edits
+//	user.go                   commands
+//	trigger.go, rollout.go    triggers and certified rollouts
 //	world.go                  the checks on each request as it arrives
 //	audit.go, expect.go       the checks at rest
 package sim

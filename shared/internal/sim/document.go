@@ -16,13 +16,15 @@ var padding = strings.Repeat("padding ", 50)
 // document is a run in a form from which the simulation can tell for itself what should exist.
 type document struct {
 	name string
+	// edition is its place among its user's documents. The run's outputs show it.
+	edition int64
 	// declarations has parents first.
 	declarations []declaration
 	// on is the input that an includeWhen may read.
-	on        bool
-	halts     bool
-	certified bool
-	timeout   time.Duration
+	on                bool
+	halts             bool
+	certified, manual bool
+	timeout           time.Duration
 }
 
 // declaration is one resource. Others name it by its base, which outlives renames.
@@ -169,7 +171,7 @@ func (d *declaration) objectName(run, key string) string {
 	return fmt.Sprintf("%s-%s%d-%s", run, d.base, d.object, key)
 }
 
-// run returns the document as a user writes it. Its one output is the ref of its last resource.
+// run returns the document as a user writes it. Its ref is that of its last resource.
 func (doc *document) run() *api.Run {
 	r := &api.Run{Name: doc.name, Labels: map[string]string{"name": doc.name}, Inputs: api.Object{"on": doc.on}}
 	if doc.halts {
@@ -178,9 +180,12 @@ func (doc *document) run() *api.Run {
 	if doc.certified {
 		r.Rollout = api.Certified
 	}
+	if doc.manual {
+		r.Cut = api.CutManual
+	}
 	for i := range doc.declarations {
 		d := &doc.declarations[i]
-		r.Resources, r.Outputs = append(r.Resources, doc.resource(d)), api.Object{"ref": doc.ref(d.base)}
+		r.Resources, r.Outputs = append(r.Resources, doc.resource(d)), api.Object{"ref": doc.ref(d.base), "edition": doc.edition}
 	}
 	return r
 }

@@ -17,7 +17,13 @@ func (s *sim) newDocument(name string) *document {
 		s.addResource(doc)
 	}
 	doc.mend()
+	s.drawRollout(doc)
 	return doc
+}
+
+func (s *sim) drawRollout(doc *document) {
+	doc.certified = s.happens(certified)
+	doc.manual = doc.certified && s.chance(.2)
 }
 
 // timeout is short where the sweeper is there to notice it, and otherwise out of reach.
@@ -44,6 +50,7 @@ func (s *sim) edited(doc *document) *document {
 		pick(s.dice, edits...)(doc)
 		doc.mend()
 	}
+	s.drawRollout(doc)
 	return doc
 }
 

@@ -27,11 +27,17 @@ type provider struct {
 
 func (s *sim) newProvider(name, suffix string) *provider {
 	p := &provider{
-		sim: s, document: api.Provider{Name: name, Types: queueTypes, Queue: string(stack) + "-provider-" + name + suffix},
-		byID: map[string]*operation{}, byBody: map[string]*operation{},
+		sim: s, byID: map[string]*operation{}, byBody: map[string]*operation{},
+		document: api.Provider{Name: name, Types: queueTypes, Queue: string(stack) + "-provider-" + name + suffix, Certifies: true},
 	}
 	s.providers[p.document.Queue] = p
-	s.listen(p.document.Queue, p.see, func(m queue.Message) { p.take(p.byBody[m.Body]) })
+	s.listen(p.document.Queue, p.see, func(m queue.Message) {
+		if op := p.byBody[m.Body]; op != nil {
+			p.take(op)
+		} else {
+			p.prepare(open[api.Request](s, m.Body).Data)
+		}
+	})
 	return p
 }
 
@@ -74,6 +80,9 @@ func (p *provider) see(body string) {
 		return
 	}
 	e := open[api.Request](p.sim, body)
+	if e.Type == api.EventResourcePrepare {
+		return
+	}
 	r := e.Data
 	op := &operation{
 		id: e.ID, body: body, token: r.Token, deletes: e.Type == api.EventResourceDelete, sequence: r.Sequence,

@@ -29,6 +29,7 @@ const (
 	Converged Check = "the world equals the document"
 	Commands  Check = "commands take effect in order and are answered"
 	Triggers  Check = "each occasion fires once"
+	Certified Check = "nothing is applied before all have vouched"
 	NoLitter  Check = "nothing left in the table"
 	NoPanic   Check = "no panic"
 )
@@ -81,6 +82,7 @@ type sim struct {
 	things     []*thing
 	thingsByID map[string]*thing
 	listener   *listener
+	ballots    map[string]*ballot
 
 	users    map[string]*user
 	userList []*user
@@ -94,7 +96,7 @@ func Run(ctx context.Context, seed uint64, trace io.Writer) Result {
 	s := &sim{
 		scheduler: &scheduler{dice: d}, climate: drawClimate(d), ctx: ctx, trace: trace,
 		consumers: map[string]*consumer{}, providers: map[string]*provider{},
-		thingsByID: map[string]*thing{}, users: map[string]*user{},
+		thingsByID: map[string]*thing{}, users: map[string]*user{}, ballots: map[string]*ballot{},
 	}
 	s.result = Result{Mode: s.mode, Seen: map[Trait]int{}, Phases: map[api.Phase]int{}}
 	s.onPanic = func(cause string) { s.violate(NoPanic, "%s", cause) }
@@ -158,8 +160,15 @@ const patience = time.Hour
 // settle runs until nothing more is going to happen, and audits every run.
 func (s *sim) settle() []api.RunStatus {
 	s.quieten()
-	for until := s.now + patience; s.sweeps() && s.now < until && s.result.Violation == nil && slices.ContainsFunc(s.userList, (*user).moving); {
-		s.runFor(sweepInterval)
+	for until := s.now + patience; s.now < until && s.result.Violation == nil && slices.ContainsFunc(s.userList, (*user).moving); {
+		for _, u := range s.userList {
+			u.approve()
+		}
+		if s.sweeps() {
+			s.runFor(sweepInterval)
+		} else if s.pending == 0 {
+			break
+		}
 		s.quieten()
 	}
 	statuses := make([]api.RunStatus, len(s.userList))
@@ -225,8 +234,8 @@ func (s *sim) mend() {
 		return
 	}
 	u.apply(u.documents[len(u.documents)-1])
-	status = s.settle()[0]
-	if last := u.record(status).last; last == s.commands[len(s.commands)-1] && status.Phase != api.PhaseReady {
+	again := s.commands[len(s.commands)-1]
+	if status = s.settle()[0]; u.record(status).last == again && status.Phase != api.PhaseReady {
 		s.violate(Converged, "run %s was applied again with nothing amiss, and is %s", u.name, explain(status))
 	}
 }

@@ -64,7 +64,8 @@ func (s *sim) hearEvent(body string) {
 	}
 }
 
-// checkFinishes checks that the trigger has told of a run's present rest, and of none more often than it happened.
+// checkFinishes checks that the trigger has told of a run's present rest, and not
+// more often than it happened. An aborted rollout is told of too, and is no rest.
 func (s *sim) checkFinishes(status api.RunStatus) {
 	if s.listener == nil || !status.Phase.AtRest() {
 		return
@@ -77,7 +78,7 @@ func (s *sim) checkFinishes(status api.RunStatus) {
 			happened++
 		}
 	}
-	if told := s.listener.finishes[finish{status.ID, status.Generation, status.Phase}]; told == 0 || told > happened {
+	if told := s.listener.finishes[finish{status.ID, status.Generation, status.Phase}]; told == 0 || told > happened && status.Rollout == nil {
 		s.violate(Triggers, "generation %d of run %s has been %s %d times, and its trigger told of it %d times",
 			status.Generation, status.Name, status.Phase, happened, told)
 	}

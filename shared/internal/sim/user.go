@@ -88,6 +88,8 @@ func (u *user) act() {
 		}
 		u.leeway(d.base).forgettable = true
 		submit(u.sim, &command{typ: api.EventAbandon, user: u}, api.AbandonCommand{Name: u.name, Resource: instanceName(d.name, key)})
+	case n >= 6 && n < 9 && u.happens(certified):
+		u.steer()
 	case n >= 17:
 		u.delete()
 	case n >= 15:
@@ -107,6 +109,9 @@ func (u *user) declare(doc *document) {
 		l.forgettable = l.forgettable || d.givesUp
 		l.renamed = l.renamed || d.renamedFrom != ""
 		u.retains = u.retains || d.retained
+	}
+	if !slices.Contains(u.documents, doc) {
+		doc.edition = int64(len(u.documents))
 	}
 	u.documents = append(u.documents, doc)
 }

@@ -113,6 +113,7 @@ func (s *sim) arrived(op *operation) {
 	default:
 		s.checkParentsReady(op)
 		s.checkParentsStay(op)
+		s.checkVouchedFor(op)
 	}
 }
 
