@@ -69,7 +69,8 @@ func (s *scene) provide(answer provider.Func) {
 		return answer(ctx, r)
 	}
 	p, err := provider.New(provider.Config{
-		Apply: record, Delete: record, AWS: calls.as(stack.AWS, caller{providerRole, s.name}), Visibility: providerVisibility,
+		Apply: record, Delete: record, Prepare: func(context.Context, provider.Request) error { return nil },
+		AWS: calls.as(stack.AWS, caller{providerRole, s.name}), Visibility: providerVisibility,
 	})
 	require.NoError(s.t, err)
 	queue := stack.Name.ProviderQueue(api.Provider{Name: s.name})
