@@ -22,7 +22,7 @@ RELEASE = GOFLAGS= CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s
 bootstrap = GOOS=linux GOARCH=$(LAMBDA_ARCH) $(RELEASE) -tags lambda.norpc -o "$(2)/bootstrap" ./functions/$(1)
 
 .DEFAULT_GOAL := help
-.PHONY: help demo build test test-real test-localstack lint lint-infra soak fuzz bench dist tools clean
+.PHONY: help demo build test test-real test-localstack lint lint-infra soak mutants fuzz bench dist tools clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -37,7 +37,7 @@ test: ## Run the unit and integration tests on the embedded emulator
 	go test $(TESTFLAGS) $(PKGS)
 
 test-real: tools lint-infra ## Test against moto, Kubernetes, the AT Protocol server and the Lambda runtime
-	PATH="$$PATH:$(CAIRN_TOOLS)/awscli/bin" tools/test-real $(TESTFLAGS)
+	PATH="$$PATH:$(CAIRN_TOOLS)/awscli/bin:$(CAIRN_TOOLS)/jq/bin" tools/test-real $(TESTFLAGS)
 
 test-localstack: ## Deploy to LocalStack and run the integration suite on it (needs Docker and the SAM CLI)
 	localstack/test $(TESTFLAGS)
@@ -54,7 +54,10 @@ lint-infra: ## Check the templates, the workflow and the shell scripts
 	"$(CAIRN_TOOLS)/lint/bin/shellcheck" $(SCRIPTS)
 
 soak: ## Run the simulation on SEEDS seeds
-	go test ./shared/internal/sim -run TestSoak -timeout 0 -seeds $(SEEDS)
+	go test ./shared/internal/sim -v -run TestSoak -timeout 0 -seeds $(SEEDS)
+
+mutants: ## Show that the simulation catches the removal of each of four safeguards
+	go run ./shared/internal/sim/mutants
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	tools/fuzz $(FUZZTIME) $(PKGS)
@@ -63,7 +66,7 @@ bench: ## Run the Go benchmarks
 	go test -run '^$$' -bench . -benchmem $(PKGS)
 
 tools: ## Install the pinned tools into CAIRN_TOOLS (needs micromamba)
-	tools/install lint aws kubernetes pds lambda $(if $(shell command -v aws),,awscli)
+	tools/install lint aws kubernetes pds lambda $(if $(shell command -v aws),,awscli) $(if $(shell command -v jq),,jq)
 
 dist: ## Package the CLI and the functions into dist/, with checksums
 	rm -rf dist

@@ -82,3 +82,24 @@ func TestThreeTier(t *testing.T) {
 	r.follow("Take it down")
 	assert.Empty(t, r.kubectl("get namespace shop --ignore-not-found"))
 }
+
+func TestCertified(t *testing.T) {
+	r := newReader(t, "certified")
+	r.startCluster("EAST")
+	r.startCluster("WEST")
+	// seen gives a cluster's release, in its ConfigMap and in its Service, and its port.
+	seen := func(cluster string) string {
+		return r.kubectl(`--kubeconfig "$` + cluster + `" get configmap/gateway service/gateway --ignore-not-found ` +
+			`-o 'jsonpath={.items[*].data.release} {.items[*].spec.selector.release} {.items[*].spec.ports[0].port}'`)
+	}
+	for _, step := range []struct{ heading, east, west string }{
+		{"Build it", "v1 v1 80", "v1 v1 80"},
+		{"A change that one cluster refuses", "v1 v1 80", "v1 v1 80"},
+		{"A change that both accept", "v2 v2 80", "v2 v2 8080"},
+		{"Take it down", "", ""},
+	} {
+		r.follow(step.heading)
+		assert.Equal(t, step.east, seen("EAST"), step.heading)
+		assert.Equal(t, step.west, seen("WEST"), step.heading)
+	}
+}

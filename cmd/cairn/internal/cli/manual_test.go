@@ -80,5 +80,8 @@ func parseLine(args []string, whole bool) error {
 	case cmd.HasSubCommands():
 		return fmt.Errorf("%s needs one of its subcommands", cmd.Name())
 	}
-	return errors.Join(cmd.ValidateArgs(args), cmd.ValidateRequiredFlags())
+	if err := cmd.ValidateArgs(args); err != nil || cmd.PreRunE == nil {
+		return err
+	}
+	return cmd.PreRunE(cmd, args)
 }
