@@ -73,16 +73,16 @@ func secondClusterRejects(s *stack, first *site) {
 	before := versions()
 
 	first.cluster.kubectl(s, "", "create", "namespace", "scarce")
-	extra := declare("extra", "ConfigMap", "name: extra, namespace: scarce", "data: {v: two}")
+	extra := declare("extra", "ConfigMap", "name: more, namespace: scarce", "data: {v: two}")
 	status := s.rollsOut(api.RolloutAborted, "", both("two", extra))
 	assert.Equal(s, `provider west refused extra2: namespaces "scarce" not found`, status.Message)
 	assert.EqualValues(s, 1, s.awaitPhase("shop", api.PhaseReady).Generation)
 	assert.Equal(s, before, versions())
-	assert.Empty(s, first.value("scarce/extra"))
+	assert.Empty(s, first.value("scarce/more"))
 
 	second.cluster.kubectl(s, "", "create", "namespace", "scarce")
 	s.rollsOut(api.RolloutActive, "", both("two", extra))
-	assert.Equal(s, []string{"two", "two"}, []string{first.value("spanning"), second.value("scarce/extra")})
+	assert.Equal(s, []string{"two", "two"}, []string{first.value("spanning"), second.value("scarce/more")})
 
 	s.rollsOut(api.RolloutPrepared, "cut: manual,", "")
 	assert.Equal(s, "two", first.value("spanning"), "a delete is only rehearsed")

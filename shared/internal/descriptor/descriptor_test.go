@@ -39,7 +39,7 @@ func TestEveryRequestOfAShareLeadsToOneDescriptor(t *testing.T) {
 // Participants of other releases hash the same bytes: a change here is a new protocol.
 func TestTheCanonicalFormIsFixed(t *testing.T) {
 	d := api.Descriptor{Protocol: api.RolloutProtocol, Rollout: "r", Run: "shop", RunID: "i", FencingToken: 2, Roster: []api.Seat{{Provider: "east"}}}
-	assert.Equal(t, //nolint:testifylint // the bytes matter, not only the JSON
+	assert.Equal(t,
 		`{"protocol":1,"rollout":"r","run":"shop","runId":"i","fencingToken":2,"parent":{"generation":0,"digest":""},`+
 			`"target":{"generation":0,"digest":""},"roster":[{"provider":"east","driver":"","boot":"","term":0,`+
 			`"deadline":"0001-01-01T00:00:00Z","resources":0,"share":""}]}`, string(descriptor.Canonical(d)))

@@ -93,7 +93,7 @@ func (t *turn) hear(ctx context.Context, a rollout.Answer) error {
 		post(out, EventAskAgain, api.Changed{Token: a.Report.Token}, time.Duration(a.Report.CheckAfter))
 		return out.send(ctx)
 	}
-	refusal, refused := errors.AsType[*rollout.Refusal](err)
+	refusal, refused := errors.AsType[*rollout.RefusalError](err)
 	if !refused {
 		return err
 	}

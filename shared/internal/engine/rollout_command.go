@@ -16,7 +16,7 @@ import (
 
 // steers reports whether the command is a cut, an abort or a takeover.
 func (c *command) steers() bool {
-	return c.Command.Type == api.EventRolloutCut || c.Command.Type == api.EventRolloutAbort || c.Command.Type == api.EventRolloutTakeover
+	return c.Type == api.EventRolloutCut || c.Type == api.EventRolloutAbort || c.Type == api.EventRolloutTakeover
 }
 
 func (c *command) certified() bool { return c.graph != nil && c.graph.Run.Rollout == api.Certified }
@@ -52,11 +52,11 @@ func (c *command) concernsRollout(h *run.Head) bool {
 		return h.Exists()
 	case c.Mark.Before(h.Mark):
 		return false
-	case c.Command.Type == api.EventApply:
+	case c.Type == api.EventApply:
 		return open || c.certified() && !h.Same(c.graph)
-	case c.Command.Type == api.EventCancel:
+	case c.Type == api.EventCancel:
 		return open || h.Vacant()
-	case c.Command.Type == api.EventRetry && c.resource == "":
+	case c.Type == api.EventRetry && c.resource == "":
 		return h.Vacant() || h.Phase == api.PhaseReady && (open || h.Rollout.Unheeded)
 	}
 	return false
@@ -86,7 +86,7 @@ func (e *Engine) ruleRollout(ctx context.Context, c *command, v store.View, rece
 		return err
 	}
 	decided, err := t.rule(ctx, c)
-	if refusal, ok := errors.AsType[*rollout.Refusal](err); ok {
+	if refusal, ok := errors.AsType[*rollout.RefusalError](err); ok {
 		decided, err = rejected("%s", refusal), nil
 	}
 	if err != nil {
@@ -117,7 +117,7 @@ func (t *turn) rule(ctx context.Context, c *command) (ruling, error) {
 		return rejected("run %s has had no certified rollout", h.Name), nil
 	case c.steers():
 		return t.ruleSteering(ctx, c)
-	case c.Command.Type == api.EventCancel:
+	case c.Type == api.EventCancel:
 		return t.ruleCancel(c), nil
 	case r.Phase.Open() && (c.graph == nil || r.Proposes(c.graph)):
 		joined := t.unchanged("generation %d is already being rolled out")
@@ -185,14 +185,14 @@ func (t *turn) ruleCancel(c *command) ruling {
 
 func (t *turn) ruleSteering(ctx context.Context, c *command) (ruling, error) {
 	r := &t.Head.Rollout
-	if c.Command.Type == api.EventRolloutTakeover {
+	if c.Type == api.EventRolloutTakeover {
 		step, err := t.Takeover(c.Command, c.fence)
 		return accepted(step, "the fencing token is now %d", step.Head.Rollout.Fence), err
 	}
 	if err := t.Authorise(c.Command, c.fence); err != nil {
 		return ruling{}, err
 	}
-	switch cut := c.Command.Type == api.EventRolloutCut; {
+	switch cut := c.Type == api.EventRolloutCut; {
 	case cut && r.Phase.Open():
 		return t.ruleCut(ctx, c)
 	case cut && r.Phase == api.RolloutAborted:

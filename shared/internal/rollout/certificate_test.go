@@ -127,14 +127,14 @@ func TestAShareIsCertifiedOnlyWhenAllOfItIs(t *testing.T) {
 func TestAHundredParticipantsCertifyAtOnce(t *testing.T) {
 	const participants = 100
 	w := newWorld(t)
-	doc := "name: shop\nrollout: certified\nresources:\n"
+	doc := []string{"name: shop", "rollout: certified", manual, "resources:"}
 	providers := make([]*enginetest.Provider, participants)
 	for i := range providers {
 		providers[i] = w.certifier(fmt.Sprint("p", i))
 		providers[i].Hold(fmt.Sprint("prepare r", i))
-		doc += fmt.Sprintf("- {name: r%d, type: thing, provider: p%[1]d}\n", i)
+		doc = append(doc, fmt.Sprintf("- {name: r%d, type: thing, provider: p%[1]d}", i))
 	}
-	w.Apply(doc + manual)
+	w.Apply(strings.Join(doc, "\n"))
 
 	// The handlers run on real goroutines, and all have read the log before any appends.
 	var arrived, handlers sync.WaitGroup
@@ -196,7 +196,7 @@ func TestACallGivesUpAsContended(t *testing.T) {
 		}
 		attempts := 0
 		err := rollout.Contend(t.Context(), env, table.Lost, func() error { attempts++; return &table.ConditionError{} })
-		var refused *rollout.Refusal
+		var refused *rollout.RefusalError
 		require.ErrorAs(t, err, &refused, name)
 		assert.Equal(t, api.ReasonContended, refused.Reason)
 		assert.Equal(t, test.attempts, attempts, name)

@@ -133,7 +133,7 @@ func (l *Ledger) Writes(step Step) []table.Write {
 }
 
 // Certify takes an answer that Vouches, and brings s up to date. It returns a
-// *Refusal for one that is not taken. After table.Lost, read the state again.
+// *RefusalError for one that is not taken. After table.Lost, read the state again.
 func (l *Ledger) Certify(ctx context.Context, s *State, a Answer) error {
 	r, provider := &s.Head.Rollout, a.Token.Provider
 	present := api.ApplierLease{Term: s.registered(provider)}

@@ -444,3 +444,14 @@ func TestAnyOneFailureIsRepairedByRedelivery(t *testing.T) {
 		}
 	}
 }
+
+func TestATriggerThatForbidsOverlapWaitsForARollout(t *testing.T) {
+	w := live(t)
+	w.Apply(`{kind: Trigger, name: t, concurrency: Forbid, on: {run: {labels: {kind: source}}},
+action: {apply: {name: shop, rollout: certified, cut: manual, inputs: {from: "${event.name}"}, resources: [{name: v, type: value}]}}}`)
+	w.Apply("{name: one, labels: {kind: source}}")
+	w.RequirePhase("shop", api.PhasePreparing)
+	w.Logs.Reset()
+	w.Apply("{name: two, labels: {kind: source}}")
+	assert.NotContains(t, w.Logs.String(), `"name":"shop"`, "the trigger sent no second apply")
+}

@@ -59,17 +59,17 @@ type Step struct {
 	guards []table.Write
 }
 
-// Refusal says why a certificate or a command was not taken. Nothing was appended.
-type Refusal struct {
+// RefusalError says why a certificate or a command was not taken. Nothing was appended.
+type RefusalError struct {
 	// Reason is Protocol, Conflict, Fenced or Contended.
 	Reason  api.Reason
 	Message string
 }
 
-func (r *Refusal) Error() string { return string(r.Reason) + ": " + r.Message }
+func (r *RefusalError) Error() string { return string(r.Reason) + ": " + r.Message }
 
 func refuse(reason api.Reason, format string, args ...any) error {
-	return &Refusal{Reason: reason, Message: fmt.Sprintf(format, args...)}
+	return &RefusalError{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
 // chained returns r as the record after the one at last, whose hash is tip.

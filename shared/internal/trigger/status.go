@@ -111,7 +111,7 @@ func (r *Reader) going(ctx context.Context, apply started) (bool, error) {
 		return false, nil
 	}
 	head, err := r.store.Head(ctx, apply.Run)
-	return err == nil && head.ID == receipt.RunID && !head.Phase.AtRest(), err
+	return err == nil && head.ID == receipt.RunID && !head.Resting(), err
 }
 
 // ownFaults are the outcomes that the trigger's own document, or what it names, is to blame for.
