@@ -123,8 +123,22 @@ func TestAReplyToThatFitsNoItemIsDeadLetteredAtOnce(t *testing.T) {
 	h := enginetest.New(t)
 	h.SendBody(commands, fmt.Sprintf(`{"type": "cairn.apply", "replyto": %q, "data": {"name": "x"}}`, strings.Repeat("q", 500<<10)))
 	h.Settle()
-	dead, err := h.Queues.Receive(t.Context(), commands+"-dlq", queue.Poll{})
-	require.NoError(t, err)
+	dead := h.Queues.Peek(commands + "-dlq")
 	require.Len(t, dead, 1)
-	assert.Contains(t, dead[0].Attributes["cairn-error"], "replyto")
+	assert.Contains(t, dead[0].Attributes[api.ErrorAttribute], "replyto")
+}
+
+func TestALateAnswerResumesATeardown(t *testing.T) {
+	h, p := setUp(t)
+	h.NoSweeper = false
+	h.Apply(shop(plainA, bOnA+`, timeout: 1m`))
+	p.Hold("delete b")
+	h.Delete("shop")
+	h.Advance(2 * time.Minute)
+	assert.Equal(t, api.ReasonTimeout, h.RequirePhase("shop", api.PhaseDeleteFailed).Reason)
+	require.Empty(t, p.All("delete a"))
+
+	p.Finish("delete b")
+	h.RequirePhase("shop", api.PhaseDeleted)
+	assert.Equal(t, []string{"apply a", "apply b", "delete b", "delete a"}, p.Log())
 }
