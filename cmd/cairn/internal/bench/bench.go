@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"github.com/cairn/cairn/cmd/cairn/internal/meter"
 	"github.com/cairn/cairn/localstack"
@@ -180,20 +181,43 @@ func tryOn(ctx context.Context, stack Stack, w Workload, ops []Operation, log *s
 	return t, err
 }
 
+// deployedVisibility is the template's, so that handlers have the time that they have on AWS.
+const deployedVisibility = 180 * time.Second
+
+// schema has the keys of a stack's table and of its index.
+var schema = meter.Schema{Key: [2]string{"pk", "sk"}, Index: [2]string{"ipk", "isk"}}
+
 // tryEmbedded times and counts the operations on a stack of their own. It has
 // no sweeper, which no run needs without faults and an idle stack pays for.
 func tryEmbedded(ctx context.Context, w Workload, ops []Operation, log *slog.Logger) (t trial, err error) {
-	m := meter.New(meter.Schema{Key: [2]string{"pk", "sk"}, Index: [2]string{"ipk", "isk"}})
+	m := meter.New(schema)
 	watch := func(_ localstack.Function, cfg *aws.Config) { m.Watch(cfg) }
 	stack, err := localstack.Start(ctx, localstack.Options{
-		Stack: api.Stack(freshName()), Visibility: deployedVisibility, Log: log,
+		Stack: api.Stack(freshName("counted")), Visibility: deployedVisibility, Log: log,
 		Configure: watch, ConfigurePolling: watch, Observe: func(call localstack.Invocation) { m.Invoked(call.Duration) },
 	})
 	if err != nil {
 		return t, err
 	}
+	defer func() { err = errors.Join(err, stack.Close()) }()
+	if t, err = count(ctx, stack, m, w, ops, log); err != nil {
+		return t, err
+	}
+	if err := drain(ctx, m); err != nil {
+		return t, err
+	}
+	// The emulator's data outlives the stack, and would weigh on all that is timed later.
+	if err := dropTable(ctx, dynamodb.NewFromConfig(stack.AWS), stack.Name.Table()); err != nil {
+		return t, err
+	}
+	t.pattern, err = timePattern(ctx, stack.AWS, w.serial)
+	return t, err
+}
+
+// count does the operations on a stack whose functions m watches.
+func count(ctx context.Context, stack *localstack.Stack, m *meter.Meter, w Workload, ops []Operation, log *slog.Logger) (t trial, err error) {
 	var r rig
-	defer func() { err = errors.Join(err, r.undo.run(ctx), stack.Close()) }()
+	defer func() { err = errors.Join(err, r.undo.run(ctx)) }()
 	user, worker := stack.AWS, stack.AWS
 	m.WatchWrites(&user)
 	m.Watch(&worker)
@@ -203,39 +227,36 @@ func tryEmbedded(ctx context.Context, w Workload, ops []Operation, log *slog.Log
 	if _, err := r.perform(ctx, warmUp, r.names(warmUp), Create); err != nil {
 		return t, err
 	}
-	// Setting up made requests that have no price, such as for queues.
-	if _, err := usage(ctx, m); err != nil && !errors.Is(err, meter.ErrUnpriced) {
+	if err := drain(ctx, m); err != nil {
 		return t, err
 	}
+	_, _ = m.Take() // setting up is not counted, and making queues has no rule
 	runs := r.names(w)
 	for _, op := range ops {
 		took, err := r.perform(ctx, w, runs, op)
 		if err != nil {
 			return t, err
 		}
-		used, err := usage(ctx, m)
-		if err != nil {
+		drained := drain(ctx, m)
+		used, err := m.Take()
+		if err = errors.Join(drained, err); err != nil {
 			return t, fmt.Errorf("count %s %s: %w", op, w.Name, err)
 		}
 		t.timings, t.usages = append(t.timings, took), append(t.usages, used)
 	}
-	t.pattern, err = timePattern(ctx, stack.AWS, w.serial)
-	return t, err
+	return t, nil
 }
 
-// deployedVisibility is the template's, so that handlers have the time that they have on AWS.
-const deployedVisibility = 180 * time.Second
-
-// usage takes the meter's reading once the work that follows a run's rest is done too.
-func usage(ctx context.Context, m *meter.Meter) (meter.Usage, error) {
+// drain waits for the work that follows a run's coming to rest.
+func drain(ctx context.Context, m *meter.Meter) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, errors.New("the queues did not drain"))
 	defer cancel()
 	for !m.Idle() {
 		select {
 		case <-ctx.Done():
-			return meter.Usage{}, context.Cause(ctx)
+			return context.Cause(ctx)
 		case <-time.After(time.Millisecond):
 		}
 	}
-	return m.Take()
+	return nil
 }

@@ -52,7 +52,7 @@ func timePattern(ctx context.Context, cfg aws.Config, serial bool) (rate float64
 			err = fmt.Errorf("time the pattern: %w", err)
 		}
 	}()
-	p := pattern{tables: dynamodb.NewFromConfig(cfg), queues: sqs.NewFromConfig(cfg), table: new(freshName())}
+	p := pattern{tables: dynamodb.NewFromConfig(cfg), queues: sqs.NewFromConfig(cfg), table: new(freshName("bench"))}
 	if err := p.create(ctx, &undo); err != nil {
 		return 0, err
 	}
@@ -77,13 +77,17 @@ func (p *pattern) create(ctx context.Context, undo *cleanups) error {
 	if err != nil {
 		return err
 	}
-	*undo = append(*undo, func(ctx context.Context) error {
-		_, err := p.tables.DeleteTable(ctx, &dynamodb.DeleteTableInput{TableName: p.table})
-		return err
-	})
+	*undo = append(*undo, func(ctx context.Context) error { return dropTable(ctx, p.tables, *p.table) })
 	queue, err := makeQueue(ctx, p.queues, *p.table, undo)
 	p.queue = &queue
 	return err
+}
+
+func dropTable(ctx context.Context, tables *dynamodb.Client, name string) error {
+	if _, err := tables.DeleteTable(ctx, &dynamodb.DeleteTableInput{TableName: &name}); err != nil {
+		return fmt.Errorf("delete table %s: %w", name, err)
+	}
+	return nil
 }
 
 func (p *pattern) resource(ctx context.Context, id string) error {

@@ -1,11 +1,19 @@
 package bench
 
 import (
+	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/cairn/cairn/cmd/cairn/internal/meter"
+	"github.com/cairn/cairn/localstack"
+	"github.com/cairn/cairn/localstack/localstacktest"
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/client"
 )
 
 // BenchmarkWorkload is for profiles: add -cpuprofile.
@@ -27,4 +35,39 @@ func BenchmarkWorkload(b *testing.B) {
 
 func errorLog() *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+}
+
+// BenchmarkList reads 10,000 runs as `cairn list` does.
+func BenchmarkList(b *testing.B) {
+	const runs = 10_000
+	stack := localstacktest.Start(b, localstack.Options{})
+	m, cfg := meter.New(schema), stack.AWS
+	m.Watch(&cfg)
+	c, err := client.New(client.Config{Stack: stack.Name, AWS: cfg})
+	require.NoError(b, err)
+	documents := make([]api.Document, runs)
+	for i := range documents {
+		documents[i].Run = &api.Run{Name: fmt.Sprint("run-", i), Resources: []api.Resource{{Name: "a", Type: api.TypeValue}}}
+	}
+	for some := range slices.Chunk(documents, 100) {
+		_, err = c.Apply(b.Context(), some, client.Options{NoWait: true})
+		require.NoError(b, err)
+	}
+	_, err = c.Wait(b.Context(), documents[runs-1].Name(), client.WaitOptions{})
+	require.NoError(b, err)
+	_, err = m.Take()
+	require.NoError(b, err)
+
+	for b.Loop() {
+		listed := 0
+		for _, err := range c.List(b.Context(), client.Filter{}) {
+			require.NoError(b, err)
+			listed++
+		}
+		require.Equal(b, runs, listed)
+	}
+	used, err := m.Take()
+	require.NoError(b, err)
+	b.ReportMetric(used.Per(b.N).TableRequests, "requests/op")
+	b.ReportMetric(used.Per(b.N).ReadUnits, "read-units/op")
 }

@@ -53,11 +53,11 @@ func (c *cleanups) run(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-func freshName() string { return "bench-" + strings.ToLower(rand.Text()[:8]) }
+func freshName(prefix string) string { return prefix + "-" + strings.ToLower(rand.Text()[:8]) }
 
 // start connects as user and serves as worker. Whether it fails or not, undo must be run.
 func (r *rig) start(ctx context.Context, stack api.Stack, user, worker aws.Config, log *slog.Logger) (err error) {
-	r.name = freshName()
+	r.name = freshName("bench")
 	if r.client, err = client.New(client.Config{Stack: stack, AWS: user, Actor: "bench"}); err != nil {
 		return err
 	}

@@ -1,0 +1,114 @@
+//go:build real
+
+package bench
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cairn/cairn/localstack"
+	"github.com/cairn/cairn/localstack/localstacktest"
+	"github.com/cairn/cairn/localstack/servertest"
+	"github.com/cairn/cairn/shared/stack/platform"
+)
+
+// deployed is a built function in a process of its own, under AWS's runtime emulator.
+type deployed struct {
+	*servertest.Function
+	mu      sync.Mutex
+	longest time.Duration
+	// stop ends the feeding once the batches under way are done.
+	stop func()
+}
+
+func environment(stack *localstack.Stack) []string {
+	return append(stack.Env(), "CAIRN_VISIBILITY=180s", "AWS_LAMBDA_FUNCTION_TIMEOUT=30")
+}
+
+// deploy feeds a queue to one process of a function, which so gets every invocation.
+func deploy(t *testing.T, stack *localstack.Stack, function localstack.Function, queue string) *deployed {
+	d := &deployed{Function: servertest.Lambda(t, servertest.Bootstrap(t, string(function), runtime.GOARCH), environment(stack)...)}
+	mapping := platform.Mapping{AWS: stack.AWS, Queue: queue, Visibility: deployedVisibility, Log: errorLog()}
+	mapping.Handle = func(event events.SQSEvent) (events.SQSEventResponse, error) {
+		body, err := json.Marshal(event)
+		require.NoError(t, err)
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		start := time.Now()
+		assert.JSONEq(t, `{"batchItemFailures": []}`, string(d.Invoke(t, body)), "the %s function failed", function)
+		d.longest = max(d.longest, time.Since(start))
+		return events.SQSEventResponse{}, nil
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { mapping.Run(ctx) })
+	d.stop = func() { stop(); running.Wait() }
+	return d
+}
+
+func TestTheLargestRunFitsInItsFunctions(t *testing.T) {
+	stack := localstacktest.Start(t, localstack.Options{NoFunctions: true, Visibility: deployedVisibility})
+	functions := map[localstack.Function]*deployed{
+		localstack.Commands:  deploy(t, stack, localstack.Commands, stack.Name.Commands()),
+		localstack.Callbacks: deploy(t, stack, localstack.Callbacks, stack.Name.Callbacks()),
+		localstack.Worker:    deploy(t, stack, localstack.Worker, stack.Name.Work()),
+	}
+	ops := []Operation{Create, Update, Delete}
+	tried, err := tryOn(t.Context(), Stack{stack.Name, stack.AWS}, workload(t, "fan-9998"), ops, errorLog())
+	for name, d := range functions {
+		d.stop()
+		peak := d.PeakMemory(t)
+		t.Logf("%s: at most %d MiB resident, and %s for an invocation", name, peak>>20, d.longest.Round(time.Millisecond))
+		assert.Less(t, peak, 128<<20, name)
+	}
+	require.NoError(t, err)
+	for i, op := range ops {
+		t.Logf("%s: %s", op, tried.timings[i].total.Round(100*time.Millisecond))
+	}
+}
+
+func TestFunctionsAreSmall(t *testing.T) {
+	for _, function := range []localstack.Function{localstack.Commands, localstack.Callbacks, localstack.Worker, localstack.Sweeper} {
+		binary, err := os.Stat(servertest.Bootstrap(t, string(function), runtime.GOARCH))
+		require.NoError(t, err)
+		t.Logf("%s: %.1f MB for %s", function, float64(binary.Size())/1e6, runtime.GOARCH)
+		assert.Less(t, binary.Size(), int64(30e6), function)
+	}
+}
+
+// BenchmarkStart times a function from before its process exists to its reply to a sample event.
+func BenchmarkStart(b *testing.B) {
+	for function, sample := range map[localstack.Function]string{
+		localstack.Commands: "commands-apply-run", localstack.Callbacks: "callbacks-resource-status",
+		localstack.Worker: "worker-look", localstack.Sweeper: "sweeper-tick",
+	} {
+		b.Run(string(function), func(b *testing.B) {
+			bootstrap := servertest.Bootstrap(b, string(function), runtime.GOARCH)
+			event, err := os.ReadFile(filepath.Join(servertest.Root(b), "events", sample+".json"))
+			require.NoError(b, err)
+			var took []time.Duration
+			for b.Loop() {
+				// The runtime emulator starts the function for its first invocation.
+				cold := servertest.Lambda(b, bootstrap, environment(localstacktest.Start(b, localstack.Options{NoFunctions: true}))...)
+				start := time.Now()
+				reply := cold.Invoke(b, event)
+				took = append(took, time.Since(start))
+				require.Contains(b, []string{"null", `{"batchItemFailures":[]}`}, string(reply))
+			}
+			slices.Sort(took)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(took[len(took)/2].Seconds()*1e3, "median-ms")
+		})
+	}
+}
