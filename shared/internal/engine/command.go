@@ -105,7 +105,7 @@ func (c *command) check() error {
 		return fmt.Errorf("data.kind: %.80q is not Run, Provider, Policy or Trigger", c.kind)
 	case c.name == "" || len(c.name) > api.MaxNameBytes:
 		return fmt.Errorf("data.name: want a name of 1 to %d characters", api.MaxNameBytes)
-	case c.resource == "" && (c.Command.Type == api.EventAbandon || c.patch != nil):
+	case c.resource == "" && (c.Type == api.EventAbandon || c.patch != nil):
 		return errors.New("data.resource: want the name of a resource")
 	}
 	return nil
@@ -157,7 +157,7 @@ func (e *Engine) command(ctx context.Context, c *command) error {
 		}
 	})
 	if err != nil {
-		return fmt.Errorf("%s %s: %w", c.Command.Type, c.name, err)
+		return fmt.Errorf("%s %s: %w", c.Type, c.name, err)
 	}
 	e.Log.InfoContext(ctx, "command handled", "messageId", c.ID, "type", receipt.Type, "kind", receipt.Kind,
 		"name", receipt.Name, "receipt", receipt.Status)
@@ -182,7 +182,7 @@ func (e *Engine) command(ctx context.Context, c *command) error {
 
 func (c *command) receipt(now time.Time) api.Receipt {
 	name := strings.ToValidUTF8(c.name[:min(len(c.name), 4*api.MaxNameBytes)], "")
-	return api.Receipt{CommandID: c.ID, Type: c.Command.Type, Kind: c.kind, Name: name, Time: now.UTC()}
+	return api.Receipt{CommandID: c.ID, Type: c.Type, Kind: c.kind, Name: name, Time: now.UTC()}
 }
 
 // maxProblems bounds a receipt's message, which may list a problem for each of 10,000 resources.

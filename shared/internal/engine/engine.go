@@ -82,12 +82,12 @@ func (d Delivery) time() run.Time {
 	return run.At(d.Time)
 }
 
-// Unreadable says that no delivery of a message can make sense of it.
-type Unreadable struct{ Err error }
+// UnreadableError says that no delivery of a message can make sense of it.
+type UnreadableError struct{ Err error }
 
-func (u *Unreadable) Error() string { return u.Err.Error() }
+func (u *UnreadableError) Error() string { return u.Err.Error() }
 
-func unreadable(err error) error { return &Unreadable{err} }
+func unreadable(err error) error { return &UnreadableError{err} }
 
 func (e *Engine) now() run.Time { return run.At(e.Env.Now()) }
 

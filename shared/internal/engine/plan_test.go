@@ -50,10 +50,10 @@ func randomResource(t *rapid.T, i int) func(present []int) string {
 	n := rapid.IntRange(0, 1).Draw(t, "n")
 	reads := rapid.SliceOfNDistinct(rapid.IntRange(0, 5), 0, 2, rapid.ID).Draw(t, "reads")
 	return func(present []int) string {
-		spec := fmt.Sprintf("n: %d", n)
+		spec := fmt.Appendf(nil, "n: %d", n)
 		for _, parent := range reads {
 			if parent < i && slices.Contains(present, parent) {
-				spec += fmt.Sprintf(`, p%d: "${size(r%d) > 0 && type(r%[2]d) == map ? r%[2]d.n : -1}"`, parent, parent)
+				spec = fmt.Appendf(spec, `, p%d: "${size(r%d) > 0 && type(r%[2]d) == map ? r%[2]d.n : -1}"`, parent, parent)
 			}
 		}
 		return fmt.Sprintf("name: r%d, type: %s%s, spec: {%s}", i, typ, extra, spec)

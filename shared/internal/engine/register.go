@@ -53,7 +53,7 @@ func (e *Engine) ruleEntry(ctx context.Context, c *command, entry run.Entry) (ru
 	accepted := func(what string) run.Ruling {
 		return run.Ruling{Verdict: api.Accepted, Message: fmt.Sprintf("%s %s %s", c.kind, c.name, what)}
 	}
-	if c.Command.Type == api.EventDelete {
+	if c.Type == api.EventDelete {
 		what := "is deleted"
 		if entry.Document == nil {
 			what = "does not exist"

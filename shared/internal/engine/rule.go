@@ -41,11 +41,11 @@ func (e *Engine) rule(ctx context.Context, c *command, receipt *api.Receipt) (*j
 	switch {
 	case c.Mark.Before(v.Head.Mark):
 		ruling = run.Supersede(v.Head.Mark)
-	case c.Command.Type == api.EventApply:
+	case c.Type == api.EventApply:
 		ruling, target, err = e.ruleApply(ctx, c, &f)
 	case v.Head.Exists():
 		ruling, err = e.ruleOnLive(ctx, c, &f)
-	case c.Command.Type == api.EventDelete:
+	case c.Type == api.EventDelete:
 		ruling = f.DeleteAbsent(c.Command)
 	default:
 		ruling = run.Reject("there is no run named %s", c.name)
@@ -119,7 +119,7 @@ func (e *Engine) ruleApply(ctx context.Context, c *command, f *run.Frame) (run.R
 
 // ruleOnLive decides any other command on a run that exists.
 func (e *Engine) ruleOnLive(ctx context.Context, c *command, f *run.Frame) (run.Ruling, error) {
-	if c.Command.Type == api.EventCancel {
+	if c.Type == api.EventCancel {
 		return f.Cancel(c.Command), nil
 	}
 	survey, err := e.Store.Survey(ctx, f)
@@ -127,9 +127,9 @@ func (e *Engine) ruleOnLive(ctx context.Context, c *command, f *run.Frame) (run.
 		return run.Ruling{}, err
 	}
 	switch {
-	case c.Command.Type == api.EventDelete:
+	case c.Type == api.EventDelete:
 		return survey.Delete(c.Command), nil
-	case c.Command.Type == api.EventRetry && c.resource == "":
+	case c.Type == api.EventRetry && c.resource == "":
 		return survey.Retry(c.Command, nil, nil), nil
 	}
 	r := survey.Named(c.resource)
@@ -139,7 +139,7 @@ func (e *Engine) ruleOnLive(ctx context.Context, c *command, f *run.Frame) (run.
 	if err := e.Store.Fill(ctx, f.Head.ID, r.Blobs()...); err != nil {
 		return run.Ruling{}, err
 	}
-	if c.Command.Type == api.EventAbandon {
+	if c.Type == api.EventAbandon {
 		return f.Abandon(c.Command, *r), nil
 	}
 	return survey.Retry(c.Command, r, c.patch), nil

@@ -121,7 +121,7 @@ func withData[T any](handle func(context.Context, T) error) func(context.Context
 	return func(ctx context.Context, d engine.Delivery) error {
 		data, err := message.Data[T](d.Event)
 		if err != nil {
-			return &engine.Unreadable{Err: err}
+			return &engine.UnreadableError{Err: err}
 		}
 		return handle(ctx, data)
 	}
@@ -146,7 +146,7 @@ func (r *Router) Handle(ctx context.Context, from string, messages []queue.Messa
 			err = fmt.Errorf("queue %s does not take events of type %.80q", from, event.Type)
 		}
 		if err != nil {
-			errs[i] = &engine.Unreadable{Err: err}
+			errs[i] = &engine.UnreadableError{Err: err}
 			continue
 		}
 		_, sent := message.Origin(m)
@@ -185,7 +185,7 @@ func contain(ctx context.Context, handle handler, deliveries []engine.Delivery) 
 
 // outcome dead-letters a message that cannot be understood, and logs and counts one that failed.
 func (r *Router) outcome(ctx context.Context, from string, m queue.Message, err error) error {
-	var unreadable *engine.Unreadable
+	var unreadable *engine.UnreadableError
 	if errors.As(err, &unreadable) {
 		if err = r.cfg.Sender.Send(ctx, message.DeadLetter(from, m, unreadable.Err))[0]; err == nil {
 			r.cfg.Metrics.Add(metrics.DeadLetters, 1)

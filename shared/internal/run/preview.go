@@ -240,7 +240,8 @@ func classify(c *api.Change, n *graph.Node, r *Resource, sameSpec bool) {
 func (p *Preview) deletions() {
 	doomed := p.filter(func(r *Resource) bool {
 		a := Parse(r.Key)
-		return r.Holds() && !p.kept[r.Key] && !(a.Instance && !a.Retired && p.open[a.Slot])
+		undecided := a.Instance && !a.Retired && p.open[a.Slot]
+		return r.Holds() && !p.kept[r.Key] && !undecided
 	})
 	order := p.removalOrder(doomed)
 	for _, key := range order.Keys {

@@ -125,7 +125,7 @@ func (s *Survey) Status() api.RunStatus {
 // take a write to every dependent whenever a parent moved.
 func (s *Survey) explain(r *Resource, state api.State) Cause {
 	switch {
-	case r.Reason != "" && !(s.Head.Stage == Drain && r.Reason == api.ReasonRetrying) || s.Target == nil:
+	case r.Reason != "" && (s.Head.Stage != Drain || r.Reason != api.ReasonRetrying) || s.Target == nil:
 		return Cause{r.Reason, r.Message}
 	case r.Op.Open && !r.Succeeded:
 		return Cause{api.ReasonWaitingForProvider, cmp.Or(r.Message, "waiting for provider "+r.Provider+" to answer")}

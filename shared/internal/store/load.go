@@ -125,31 +125,41 @@ func (s *Store) Survey(ctx context.Context, f *run.Frame) (*run.Survey, error) {
 	return survey, s.Fill(ctx, f.Head.ID, survey.Structure()...)
 }
 
+// shardReader is how far one shard of the heads has been read.
+type shardReader struct {
+	page []table.Item
+	next table.Query
+	done bool
+}
+
+// refill reads the next page once the last is used up.
+func (r *shardReader) refill(ctx context.Context, t table.Table) (err error) {
+	if len(r.page) > 0 || r.done {
+		return nil
+	}
+	if r.page, err = t.Query(ctx, r.next); err != nil {
+		return err
+	}
+	if r.done = len(r.page) < r.next.Limit; !r.done {
+		r.next.After = r.page[len(r.page)-1].SK
+	}
+	return nil
+}
+
 // Heads reads every head, in order of name, a page of each shard at a time.
 func (s *Store) Heads(ctx context.Context) iter.Seq2[run.Head, error] {
-	type cursor struct {
-		page []table.Item
-		next table.Query
-		done bool
-	}
 	return func(yield func(run.Head, error) bool) {
-		shards := make([]cursor, headShards)
+		shards := make([]shardReader, headShards)
 		for i := range shards {
 			shards[i].next = table.Query{PK: pkHeads + strconv.Itoa(i), Limit: 200}
 		}
 		for {
-			var first *cursor
+			var first *shardReader
 			for i := range shards {
 				c := &shards[i]
-				if len(c.page) == 0 && !c.done {
-					var err error
-					if c.page, err = s.table.Query(ctx, c.next); err != nil {
-						yield(run.Head{}, fmt.Errorf("list runs: %w", err))
-						return
-					}
-					if c.done = len(c.page) < c.next.Limit; !c.done {
-						c.next.After = c.page[len(c.page)-1].SK
-					}
+				if err := c.refill(ctx, s.table); err != nil {
+					yield(run.Head{}, fmt.Errorf("list runs: %w", err))
+					return
 				}
 				if len(c.page) > 0 && (first == nil || c.page[0].SK < first.page[0].SK) {
 					first = c
