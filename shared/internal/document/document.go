@@ -139,7 +139,7 @@ func (r *Raw) Locate(problems Problems) {
 		paths[i], _ = expr.ParsePath(p.Field)
 		root.add(paths[i])
 	}
-	r.replay(&walk{marks: []*mark{root}})
+	r.replay(&walk{marks: []*mark{root}, wanted: root.count()})
 	for i := range problems {
 		p := &problems[i]
 		if p.File = r.file; p.Line == 0 {

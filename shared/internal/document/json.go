@@ -99,7 +99,9 @@ func (r *jsonReader) value() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.here(r.position)
+	if r.here(r.position); r.done() {
+		return nil, io.EOF
+	}
 	switch token := token.(type) {
 	case json.Delim:
 		if len(r.path) >= api.MaxDepth {

@@ -24,6 +24,14 @@ func (m *mark) add(path expr.Path) {
 	}
 }
 
+func (m *mark) count() int {
+	n := 1
+	for _, inner := range m.inside {
+		n += inner.count()
+	}
+	return n
+}
+
 func (m *mark) nearest(path expr.Path) position {
 	for _, step := range path {
 		if m.inside[step].at.line == 0 {
@@ -40,12 +48,18 @@ type walk struct {
 	// marks follows path for as long as a position further in is wanted.
 	marks  []*mark
 	doubts Problems
+	// wanted counts the marks, and placed those whose position has been found.
+	wanted, placed int
 }
+
+// done reports whether the walk is only for positions, and has them all.
+func (w *walk) done() bool { return w.wanted > 0 && w.placed == w.wanted }
 
 // here notes the position of the current field, if it is wanted and not yet known.
 func (w *walk) here(at func() position) {
 	if len(w.marks) > len(w.path) && w.marks[len(w.path)].at.line == 0 {
 		w.marks[len(w.path)].at = at()
+		w.placed++
 	}
 }
 

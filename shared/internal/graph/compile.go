@@ -145,7 +145,13 @@ func (c *compiler) connect(d *draft) {
 		refs = append(refs, read...)
 	}
 	refs = append(refs, c.checked(expr.Check(d.field("provider"), d.Provider, names))...)
-	refs = append(refs, c.checked(expr.Check(d.field("spec"), d.Spec, names))...)
+	if leastSize(map[string]any(d.Spec)) > api.MaxSpecBytes {
+		// Checking and rehearsing megabytes would take seconds to say the same.
+		c.report(d.field("spec"), expr.SizeError(api.MaxSpecBytes))
+		d.presence = skipped
+	} else {
+		refs = append(refs, c.checked(expr.Check(d.field("spec"), d.Spec, names))...)
+	}
 	if d.ReadyWhen != "" {
 		refs = append(refs, c.checked(expr.CheckCondition(d.field("readyWhen"), d.ReadyWhen, c.inScope(append(each, expr.Self)...)))...)
 	}
@@ -156,6 +162,30 @@ func (c *compiler) connect(d *draft) {
 	}
 	d.reads = without(c.resourcesOf(refs), []int{d.index})
 	c.dependOn(d)
+}
+
+// leastSize is a size that a template's JSON has at least, whatever its
+// expressions give. One of those may give nothing, and take its key with it.
+func leastSize(template any) int {
+	size := 1
+	switch template := template.(type) {
+	case string:
+		if strings.Contains(template, "${") {
+			return 0
+		}
+		size += len(template)
+	case []any:
+		for _, element := range template {
+			size += leastSize(element)
+		}
+	case map[string]any:
+		for key, value := range template {
+			if inner := leastSize(value); inner > 0 {
+				size += len(key) + len(`"":`) + inner
+			}
+		}
+	}
+	return size
 }
 
 func (c *compiler) dependOn(d *draft) {

@@ -105,21 +105,22 @@ outputs.p: ${inputs.o}: inputs.o is missing`)
 
 func TestRefusals(t *testing.T) {
 	for resources, want := range map[string]string{
-		`{name: a, type: t, forEach: [{n: 1}], spec: {x: "${item.m}"}}`:                  "item.m is missing",
-		`{name: a, type: t}, {name: b, type: t, spec: {x: "${a.x}-${inputs.no}"}}`:       "inputs.no is missing",
-		`{name: a, type: t, includeWhen: true, spec: {x: "${inputs.no}"}}`:               "inputs.no is missing",
-		`{name: a, type: t, includeWhen: "${inputs.no}"}`:                                "inputs.no is missing",
-		`{name: run, type: t}, {name: b, type: t, spec: {x: "${run.id}"}}`:               `the resource is resources["run"]`,
-		`{name: key, type: t}, {name: b, type: t, forEach: [], spec: {x: "${key.arn}"}}`: `the resource is resources["key"]`,
-		`{name: a, type: t, provider: "${inputs.secret}"}`:                               "cannot come from a sensitive value",
-		`{name: a, type: t, forEach: "${lists.range(10001)}"}`:                           "10001 elements are over the limit of 10000",
-		`{name: a, type: t, forEach: "${lists.range(10000)}"}, {name: b, type: t}`:       "10001 resources after forEach",
-		`{name: a, type: t, spec: {x: "${lists.range(200000)}"}}`:                        "over the limit of 900 KiB",
-		`{name: a, type: t, spec: {x: ` + strings.Repeat("x", api.MaxSpecBytes) + `}}`:   "over the limit of 900 KiB",
-		`{name: a, type: kubernetes, spec: {apiVersion: v1, kind: Pod}}`:                 "spec.metadata.name: the type kubernetes requires it",
-		`{name: a, type: kubernetes.read, spec: {apiVersion: v1, kind: Pod}}`:            "either a name or a selector",
-		`{name: a, type: atproto, spec: {collection: a.b.c, record: text}}`:              "want a map, got a string",
-		strings.Repeat("{},", api.MaxResources+1):                                        "10001 resources are over the limit of 10000",
+		`{name: a, type: t, forEach: [{n: 1}], spec: {x: "${item.m}"}}`:                                         "item.m is missing",
+		`{name: a, type: t}, {name: b, type: t, spec: {x: "${a.x}-${inputs.no}"}}`:                              "inputs.no is missing",
+		`{name: a, type: t, includeWhen: true, spec: {x: "${inputs.no}"}}`:                                      "inputs.no is missing",
+		`{name: a, type: t, includeWhen: "${inputs.no}"}`:                                                       "inputs.no is missing",
+		`{name: run, type: t}, {name: b, type: t, spec: {x: "${run.id}"}}`:                                      `the resource is resources["run"]`,
+		`{name: key, type: t}, {name: b, type: t, forEach: [], spec: {x: "${key.arn}"}}`:                        `the resource is resources["key"]`,
+		`{name: a, type: t, provider: "${inputs.secret}"}`:                                                      "cannot come from a sensitive value",
+		`{name: a, type: t, forEach: "${lists.range(10001)}"}`:                                                  "10001 elements are over the limit of 10000",
+		`{name: a, type: t, forEach: "${lists.range(10000)}"}, {name: b, type: t}`:                              "10001 resources after forEach",
+		`{name: a, type: t, includeWhen: "${false}", spec: {x: ` + strings.Repeat("x", api.MaxSpecBytes) + `}}`: "over the limit of 900 KiB",
+		`{name: a, type: t, spec: {x: "${lists.range(200000)}"}}`:                                               "over the limit of 900 KiB",
+		`{name: a, type: t, spec: {x: ` + strings.Repeat("x", api.MaxSpecBytes) + `}}`:                          "over the limit of 900 KiB",
+		`{name: a, type: kubernetes, spec: {apiVersion: v1, kind: Pod}}`:                                        "spec.metadata.name: the type kubernetes requires it",
+		`{name: a, type: kubernetes.read, spec: {apiVersion: v1, kind: Pod}}`:                                   "either a name or a selector",
+		`{name: a, type: atproto, spec: {collection: a.b.c, record: text}}`:                                     "want a map, got a string",
+		strings.Repeat("{},", api.MaxResources+1):                                                               "10001 resources are over the limit of 10000",
 	} {
 		_, err := graph.Compile(parse(t, "inputs: {secret: s}\nsensitiveInputs: [secret]\nresources: ["+resources+"]"))
 		assert.ErrorContains(t, err, want)
