@@ -143,11 +143,11 @@ func TestWorkersKilledAgainAndAgainLoseNothing(t *testing.T) {
 		running.Go(func() { kills[i] = work(ctx, t, binary, stack, w.due) })
 	}
 
-	text := "{kind: Provider, name: things, types: [thing], queue: " + queue + "}\n"
+	texts := []string{"{kind: Provider, name: things, types: [thing], queue: " + queue + "}\n"}
 	for i := range runs {
-		text += "---" + fmt.Sprintf(diamond, i)
+		texts = append(texts, fmt.Sprintf(diamond, i))
 	}
-	documents, err := client.Parse("runs.yaml", []byte(text), client.ReadOptions{Stack: stack.Name})
+	documents, err := client.Parse("runs.yaml", []byte(strings.Join(texts, "---")), client.ReadOptions{Stack: stack.Name})
 	require.NoError(t, err)
 	_, err = cairn.Apply(ctx, documents[:1], client.Options{})
 	require.NoError(t, err)

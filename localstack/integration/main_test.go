@@ -50,7 +50,7 @@ func run(m *testing.M) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("start the stack: %w", err)
 	}
-	defer stack.Close() //nolint:errcheck // it always returns nil
+	defer stack.Close()
 	if cairn, err = client.New(client.Config{Stack: stack.Name, AWS: calls.as(stack.AWS, caller{role: operatorRole})}); err != nil {
 		return 0, fmt.Errorf("make a client: %w", err)
 	}

@@ -155,14 +155,14 @@ func TestTheNewestDumpHasEveryKindOfItemThatIsWritten(t *testing.T) {
 
 // The scenario cannot show a kind of item that it never causes, and the source can.
 func TestTheNewestDumpHasEveryKeyPrefixInTheSource(t *testing.T) {
-	var keys strings.Builder
+	var keys []string
 	for _, item := range newest(t) {
-		fmt.Fprintf(&keys, " %s %s %s", item.PK, item.SK, item.Index.PK)
+		keys = append(keys, item.PK, item.SK, item.Index.PK)
 	}
 	prefixes := keyPrefixes(t)
 	require.Subset(t, prefixes, []string{"run#", "desire#", "firing#", "vouch#"})
 	for _, prefix := range prefixes {
-		assert.True(t, strings.Contains(keys.String(), " "+prefix), "no key starts with %s: %s", prefix, addADump)
+		assert.True(t, slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, prefix) }), "no key starts with %s: %s", prefix, addADump)
 	}
 }
 

@@ -39,7 +39,7 @@ func TestDashboardShowsEveryCounterAndOnlyWhatExists(t *testing.T) {
 		}
 	}
 
-	source, err := os.ReadFile("../metrics/metrics.go")
+	source, err := os.ReadFile(root + "shared/internal/metrics/metrics.go")
 	require.NoError(t, err)
 	var counters []string
 	for _, match := range regexp.MustCompile(`Name = "(\w+)"`).FindAllStringSubmatch(string(source), -1) {
