@@ -148,7 +148,11 @@ func (e *Engine) finish(ctx context.Context, h *run.Head) (*store.Finish, error)
 	if err != nil || len(catalog.Of(api.KindTrigger)) == 0 {
 		return nil, err
 	}
-	status, err := e.Store.Summary(ctx, *h)
+	live := *h
+	if live.Rollout.Phase.Open() {
+		live.Rollout = run.Rollout{} // it would show as PREPARING, which no trigger listens for
+	}
+	status, err := e.Store.Summary(ctx, live)
 	if err != nil {
 		return nil, err
 	}

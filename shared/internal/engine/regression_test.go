@@ -136,6 +136,17 @@ func TestDroppedInstancesGoBeforeAParentThatNowDependsOnTheirForEach(t *testing.
 	h.RequirePhase("shop", api.PhaseDeleted)
 }
 
+func TestTriggersHearOfARestWhileARolloutIsOpen(t *testing.T) {
+	h, p := setUp(t)
+	h.Apply("{kind: Trigger, name: follow, on: {run: {name: shop}}, action: {apply: {name: child}}}")
+	p.Hold("apply a")
+	h.Apply(shop(plainA))
+	h.Apply(shop(plainA, plainB) + "rollout: certified\ncut: manual")
+	p.Finish("apply a")
+	h.RequirePhase("shop", api.PhasePreparing)
+	h.RequirePhase("child", api.PhaseReady)
+}
+
 // withCluster registers a cluster, whose applier works when it is told to.
 func withCluster(t *testing.T, h *enginetest.Harness) *desiretest.Applier {
 	h.Apply("{kind: Provider, name: east, driver: kubernetes}")
