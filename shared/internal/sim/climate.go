@@ -100,7 +100,7 @@ var (
 	cloudOdds = []odds{
 		{killed, .6, .02}, {throttled, .5, .02}, {conflict, .4, .08}, {lostReply, .5, .04}, {partialBatch, .5, .1},
 		{tornRead, .6, .4}, {laggingIndex, .5, 1}, {duplicated, .5, .15}, {delayed, .5, .15}, {reordered, .5, .3},
-		{slowCall, .5, .02}, {providerOutage, .05, 1},
+		{slowCall, .5, .02}, {providerOutage, .06, 2},
 	}
 	playerOdds = []odds{
 		{slow, .5, .25}, {failing, .45, .15}, {recanting, .3, .3}, {checkAfter, .25, .2}, {repeating, .4, .25},

@@ -20,8 +20,11 @@ import (
 	"github.com/cairn/cairn/shared/api"
 )
 
+// fixedSeeds is enough for every trait to show.
+const fixedSeeds = 500
+
 var (
-	seeds    = flag.Uint64("seeds", 600, "how many seeds TestSoak runs")
+	seeds    = flag.Uint64("seeds", fixedSeeds, "how many seeds TestSoak runs")
 	from     = flag.Uint64("from", 1, "the first of them")
 	seed     = flag.Uint64("seed", 0, "run only this seed, and print all of its trace")
 	failures = flag.Int("failures", 1, "stop after this many seeds have failed")
@@ -61,6 +64,10 @@ func (t *tally) add(seed uint64, r Result) bool {
 	}
 	if r.Violation != nil {
 		t.failed[seed] = r.Violation
+		fmt.Printf("seed %d %.300v\n", seed, r.Violation)
+	}
+	if t.ran%10_000 == 0 {
+		fmt.Println(t.ran, "seeds so far")
 	}
 	return len(t.failed) < *failures
 }
@@ -71,7 +78,10 @@ func soak(t *testing.T, first, n uint64) *tally {
 	var wg sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		wg.Go(func() {
-			for i := taken.Add(1) - 1; i < n && total.add(first+i, Run(t.Context(), first+i, nil)); i = taken.Add(1) - 1 {
+			for i := taken.Add(1) - 1; i < n; i = taken.Add(1) - 1 {
+				if !total.add(first+i, Run(t.Context(), first+i, nil)) {
+					return
+				}
 			}
 		})
 	}
@@ -105,7 +115,7 @@ func TestSoak(t *testing.T) {
 	for _, seed := range slices.Sorted(maps.Keys(total.failed)) {
 		report(t, seed, total.failed[seed])
 	}
-	if t.Failed() {
+	if t.Failed() || *seeds < fixedSeeds {
 		return
 	}
 
@@ -118,6 +128,16 @@ func TestSoak(t *testing.T) {
 	}
 	assert.Len(t, total.modes, 4)
 	assert.Positive(t, total.redriven, "no message was dead-lettered")
+}
+
+// A seed's course changes with the code. The faults that these found are pinned
+// down in package engine's regression_test.go.
+func TestSeedsThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{540, 1101, 1149, 1557, 1600, 1898, 2086, 2109, 2179, 2241, 2265, 3603, 4766, 7401} {
+		if v := Run(t.Context(), seed, nil).Violation; v != nil {
+			report(t, seed, v)
+		}
+	}
 }
 
 func TestASeedReplaysExactly(t *testing.T) {
