@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -12,6 +13,8 @@ import (
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/engine/enginetest"
 	"github.com/cairn/cairn/shared/internal/queue"
+	"github.com/cairn/cairn/shared/internal/table"
+	"github.com/cairn/cairn/shared/internal/table/tabletest"
 )
 
 func TestCommandsOfTheSameSecondKeepTheirOrder(t *testing.T) {
@@ -141,4 +144,33 @@ func TestALateAnswerResumesATeardown(t *testing.T) {
 	p.Finish("delete b")
 	h.RequirePhase("shop", api.PhaseDeleted)
 	assert.Equal(t, []string{"apply a", "apply b", "delete b", "delete a"}, p.Log())
+}
+
+func TestADeleteCarriesTheLastSpecThatLeft(t *testing.T) {
+	h, p := setUp(t)
+	h.Apply(chain)
+	failSend(h, p, "apply a", queue.ErrRefused)
+	h.Apply(sized(2) + "onFailure: halt\n")
+	h.RequirePhase("shop", api.PhaseFailed)
+	h.Delete("shop")
+	assert.Equal(t, api.Object{"size": int64(1)}, p.Last("delete a").Spec)
+}
+
+func TestADeletionPolicyHoldsAlthoughItsApplyWasCutShort(t *testing.T) {
+	for _, policy := range []string{"Protect", "Retain"} {
+		h, p := setUp(t)
+		h.Apply(shop(plainA, plainB))
+		h.InterceptTable(tabletest.Funcs{Commit: func(ctx context.Context, next table.Table, writes ...table.Write) error {
+			if strings.HasPrefix(writes[0].Item.SK, "r#") {
+				return errTransport
+			}
+			return next.Commit(ctx, writes...)
+		}})
+		h.Apply(shop(plainA, plainB+", deletionPolicy: "+policy))
+		h.InterceptTable(tabletest.Funcs{})
+		h.Submit(shop(plainA))
+		h.Advance(2 * enginetest.Visibility)
+		h.RequirePhase("shop", api.PhaseReady)
+		assert.Empty(t, p.All("delete b"), policy)
+	}
 }

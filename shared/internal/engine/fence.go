@@ -10,6 +10,9 @@ import (
 	"github.com/cairn/cairn/shared/internal/table"
 )
 
+// fenceWidth is how many resources are stamped between looks at the clock.
+const fenceWidth = 8 * waveWidth
+
 // fence stamps the head's epoch on every resource and then lets the epoch start.
 // Only a survey that finds nothing left to stamp proves that it is complete. If
 // time runs short it passes the rest on, and the head is still fencing.
@@ -35,7 +38,7 @@ func (s *session) fence(ctx context.Context) error {
 			s.forget()
 			return s.adopt(ctx, store.View{Head: head})
 		}
-		for chunk := range slices.Chunk(keys, 8*waveWidth) {
+		for chunk := range slices.Chunk(keys, fenceWidth) {
 			err := firstError(s.Env.Try(len(chunk), func(i int) error {
 				r := survey.Stamp(chunk[i], active)
 				if err := s.Store.Commit(ctx, store.Change{RunID: s.head.ID, Resources: []*run.Resource{&r}}); !table.Lost(err) {
@@ -47,9 +50,22 @@ func (s *session) fence(ctx context.Context) error {
 				return fmt.Errorf("stamp epoch %d: %w", s.head.Epoch, err)
 			}
 			if s.overBudget() {
-				s.out.look(Look{Run: s.head.Name}, 0)
-				return s.out.send(ctx)
+				break
 			}
 		}
+		// Starting takes several more surveys, for which a large run gets an invocation of its own.
+		if s.overBudget() || len(keys) > fenceWidth {
+			s.out.look(Look{Run: s.head.Name}, 0)
+			return s.out.send(ctx)
+		}
 	}
+}
+
+// finishFence completes a run's fence and leaves it to whoever began it to go on.
+func (e *Engine) finishFence(ctx context.Context, name string) error {
+	s := e.newSession(job{run: name})
+	if err := s.open(ctx); err != nil || !s.head.Fencing {
+		return err
+	}
+	return s.fence(ctx)
 }

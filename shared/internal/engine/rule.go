@@ -29,6 +29,10 @@ func (e *Engine) rule(ctx context.Context, c *command, receipt *api.Receipt) (*j
 		}
 		return nil, errOutdated
 	}
+	if v.Head.Fencing && c.Type == api.EventApply {
+		// The fence stores the last document's deletion policies, which this one may no longer name.
+		return nil, cmp.Or(e.finishFence(ctx, c.name), errOutdated)
+	}
 	if c.concernsRollout(&v.Head) {
 		return nil, e.ruleRollout(ctx, c, v, receipt)
 	}
