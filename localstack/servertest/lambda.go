@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -26,6 +27,8 @@ func Bootstrap(tb testing.TB, function, arch string) string {
 // Function is a Lambda function under AWS's runtime emulator.
 type Function struct {
 	url, bootstrap string
+	// proc is the folder in which Linux describes the function's process, once it is known.
+	proc string
 	// mu keeps invocations apart, since overlapping ones crash the emulator.
 	mu sync.Mutex
 }
@@ -57,24 +60,38 @@ func (f *Function) Invoke(tb testing.TB, event []byte) []byte {
 	return post(tb, f.url, event)
 }
 
-var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
-
-// PeakMemory returns the most bytes that the function's process has had resident.
-// It needs Linux, and a function that has been invoked.
-func (f *Function) PeakMemory(tb testing.TB) int {
+// Usage returns the most bytes that the function's process has had resident, and
+// the processor time that it has used. It needs Linux, and an earlier invocation.
+func (f *Function) Usage(tb testing.TB) (peakMemory int, cpu time.Duration) {
 	tb.Helper()
-	programs, err := filepath.Glob("/proc/[0-9]*/exe")
-	require.NoError(tb, err)
-	for _, link := range programs {
-		if program, _ := os.Readlink(link); program != f.bootstrap {
-			continue
-		}
-		status, err := os.ReadFile(filepath.Join(filepath.Dir(link), "status"))
-		require.NoError(tb, err)
-		kilobytes, err := strconv.Atoi(string(highWaterMark.FindSubmatch(status)[1]))
-		require.NoError(tb, err)
-		return kilobytes << 10
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.proc == "" {
+		f.proc = findProcess(tb, f.bootstrap)
 	}
-	tb.Fatalf("no process runs %s", f.bootstrap)
-	return 0
+	numbers := func(file, pattern string) (sum int) {
+		text, err := os.ReadFile(filepath.Join(f.proc, file))
+		require.NoError(tb, err)
+		for _, digits := range regexp.MustCompile(pattern).FindStringSubmatch(string(text))[1:] {
+			n, err := strconv.Atoi(digits)
+			require.NoError(tb, err)
+			sum += n
+		}
+		return sum
+	}
+	const tick = 10 * time.Millisecond
+	return numbers("status", `VmHWM:\s*(\d+) kB`) << 10, time.Duration(numbers("stat", `\)(?: \S+){11} (\d+) (\d+)`)) * tick
+}
+
+func findProcess(tb testing.TB, program string) (proc string) {
+	tb.Helper()
+	links, err := filepath.Glob("/proc/[0-9]*/exe")
+	require.NoError(tb, err)
+	for _, link := range links {
+		if target, _ := os.Readlink(link); target == program {
+			return filepath.Dir(link)
+		}
+	}
+	tb.Fatalf("no process runs %s", program)
+	return ""
 }

@@ -37,6 +37,7 @@ type command struct {
 // Commands handles commands. It returns an error or nil for each. Those for the
 // catalog go first, and those for one name go in the order that they were sent.
 func (e *Engine) Commands(ctx context.Context, deliveries []Delivery) []error {
+	started := e.now()
 	commands := make([]*command, len(deliveries))
 	errs := make([]error, len(deliveries))
 	for i, d := range deliveries {
@@ -56,7 +57,7 @@ func (e *Engine) Commands(ctx context.Context, deliveries []Delivery) []error {
 		e.Env.Each(len(byName), func(g int) {
 			slices.SortStableFunc(byName[g], func(a, b int) int { return commands[a].Mark.Compare(commands[b].Mark) })
 			for _, i := range byName[g] {
-				errs[i] = e.command(ctx, commands[i])
+				errs[i] = e.command(ctx, commands[i], started)
 			}
 		})
 	}
@@ -132,7 +133,7 @@ func (e *Engine) readDocument(ctx context.Context, c *command) error {
 
 // command gives a command its effect, once, and then sets going all that follows
 // from it. A redelivery finds the receipt and repeats only the second part.
-func (e *Engine) command(ctx context.Context, c *command) error {
+func (e *Engine) command(ctx context.Context, c *command, started run.Time) error {
 	var receipt api.Receipt
 	var first *job
 	persist := e.persist
@@ -166,6 +167,12 @@ func (e *Engine) command(ctx context.Context, c *command) error {
 		return e.refuseReuse(ctx, c, receipt)
 	case receipt.Status == api.Accepted && receipt.RunID != "":
 		// Its answer waits in the table for the run to come to rest.
+		if e.now().Sub(started) > e.Pace.Budget()/4 {
+			// The batch has taken so long that a session's whole budget is no longer there.
+			out := e.outbox()
+			out.look(Look{Run: receipt.Name}, 0)
+			return out.send(ctx)
+		}
 		j := job{run: receipt.Name, kick: true}
 		if first != nil {
 			j = *first

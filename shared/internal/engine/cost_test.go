@@ -198,3 +198,28 @@ func TestAChainDispatchesWithItsFourthCall(t *testing.T) {
 	h.Delete("shop")
 	assert.Equal(t, want, calls("delete r2"))
 }
+
+// With a table this slow a command would outlast its function if it did all that follows from it.
+func TestNoInvocationNearsItsTimeoutOnASlowTable(t *testing.T) {
+	const timeout = enginetest.Visibility / 6
+	h, _ := setUp(t)
+	h.Apply(graphOf(600, 1, outAndIn))
+	h.InterceptTable(tabletest.Funcs{
+		Query: func(ctx context.Context, next table.Table, q table.Query) ([]table.Item, error) {
+			h.Jump(timeout / 6)
+			return next.Query(ctx, q)
+		},
+		Commit: func(ctx context.Context, next table.Table, writes ...table.Write) error {
+			h.Jump(timeout / 2000)
+			return next.Commit(ctx, writes...)
+		},
+	})
+	enginetest.Send(h, enginetest.Stack.Commands(), api.Event{Type: api.EventApply}, h.Documents(graphOf(600, 2, outAndIn))[0])
+	for _, name := range []string{enginetest.Stack.Commands(), enginetest.Stack.Work(), enginetest.Stack.Work()} {
+		start := h.Now()
+		require.True(t, h.Deliver(name), "the rest was not passed on to %s", name)
+		assert.Less(t, h.Now().Sub(start), timeout*2/3, "on the virtual clock, in %s", name)
+	}
+	h.Settle()
+	assert.EqualValues(t, 2, h.RequirePhase("shop", api.PhaseReady).Generation)
+}

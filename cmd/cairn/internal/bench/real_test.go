@@ -26,8 +26,10 @@ import (
 // deployed is a built function in a process of its own, under AWS's runtime emulator.
 type deployed struct {
 	*servertest.Function
-	mu      sync.Mutex
-	longest time.Duration
+	mu sync.Mutex
+	// cpu is the processor time of all invocations so far, and busiest the most of one.
+	longest, cpu, busiest time.Duration
+	peakMemory            int
 	// stop ends the feeding once the batches under way are done.
 	stop func()
 }
@@ -48,6 +50,9 @@ func deploy(t *testing.T, stack *localstack.Stack, function localstack.Function,
 		start := time.Now()
 		assert.JSONEq(t, `{"batchItemFailures": []}`, string(d.Invoke(t, body)), "the %s function failed", function)
 		d.longest = max(d.longest, time.Since(start))
+		before := d.cpu
+		d.peakMemory, d.cpu = d.Usage(t)
+		d.busiest = max(d.busiest, d.cpu-before)
 		return events.SQSEventResponse{}, nil
 	}
 	ctx, stop := context.WithCancel(t.Context())
@@ -68,9 +73,9 @@ func TestTheLargestRunFitsInItsFunctions(t *testing.T) {
 	tried, err := tryOn(t.Context(), Stack{stack.Name, stack.AWS}, workload(t, "fan-9998"), ops, errorLog())
 	for name, d := range functions {
 		d.stop()
-		peak := d.PeakMemory(t)
-		t.Logf("%s: at most %d MiB resident, and %s for an invocation", name, peak>>20, d.longest.Round(time.Millisecond))
-		assert.Less(t, peak, 128<<20, name)
+		t.Logf("%s: peak memory %d MiB, longest invocation %s, most processor time in one %s",
+			name, d.peakMemory>>20, d.longest.Round(10*time.Millisecond), d.busiest)
+		assert.Less(t, d.peakMemory, 128<<20, name)
 	}
 	require.NoError(t, err)
 	for i, op := range ops {
