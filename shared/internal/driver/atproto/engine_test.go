@@ -146,6 +146,22 @@ var stories = map[string]func(s stack){
 		s.tearDown()
 		assert.Equal(s, "theirs", s.repo.Get(posts, "a")["text"])
 	},
+	"a protected record is repaired, and not made anew unasked": func(s stack) {
+		s.register(posts)
+		s.apply(record("a", "one"))
+		s.apply(record("a", "one", "deletionPolicy: Protect"))
+		s.repo.Put(posts, "a", api.Object{"text": "drift"})
+		s.h.Advance(11 * time.Minute)
+		s.expect("a", api.Running, api.ReasonRepaired)
+		s.repo.Delete(posts, "a")
+		s.h.Advance(25 * time.Minute)
+		s.expect("a", api.Failed, api.ReasonProtected)
+		assert.Nil(s, s.repo.Get(posts, "a"))
+		s.h.Retry("blog")
+		s.h.Advance(5 * time.Second)
+		s.h.RequirePhase("blog", api.PhaseReady)
+		assert.Equal(s, "one", s.repo.Get(posts, "a")["text"])
+	},
 	"Retain calls nothing, and a repository that is gone releases": func(s stack) {
 		s.register(posts)
 		s.apply(record("a", "one", "deletionPolicy: Retain"), record("b", "two"))

@@ -112,6 +112,8 @@ func (op *operation) converge(ctx context.Context, at address, spec api.RecordSp
 		return op.running(wanted, api.ReasonInSync, "is as declared"), nil
 	case spec.SwapCID != "" && spec.SwapCID != found.CID && !own:
 		return mismatch(at, found), nil
+	case !found.exists() && op.settled() && op.DeletionPolicy == api.Protect:
+		return failed(api.ReasonProtected, at.String()+" is gone, and a protected resource is not made anew unasked: retry to make it"), nil
 	case !entered:
 		op.ledger.Entries = append(op.ledger.Entries, wanted)
 		return op.aboutToWrite(at), nil
