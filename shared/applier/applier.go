@@ -44,11 +44,10 @@ const callTimeout = 30 * time.Second
 type Config struct {
 	// Stack is the stack's name. Empty means api.DefaultStack.
 	Stack api.Stack
-	// Provider and Queue are the name and the queue of the Provider document,
-	// which an applier's role does not let it read.
-	Provider, Queue string
-	AWS             aws.Config
-	Cluster         *rest.Config
+	// Provider is the name of the Provider document.
+	Provider string
+	AWS      aws.Config
+	Cluster  *rest.Config
 	// Lease is how long a standby waits for an applier that has stopped renewing.
 	Lease time.Duration
 	// Resync is how often a page of desires is read, and what has failed is tried again.
@@ -100,7 +99,6 @@ func newApplier(cfg Config, t table.Table, queues queue.Queues) (*Applier, error
 	case cfg.Lease < time.Second || cfg.Resync < time.Second:
 		return nil, errors.New("an applier's lease and resync must each be at least 1s")
 	}
-	cfg.Queue = cfg.Stack.ProviderQueue(api.Provider{Name: cfg.Provider, Queue: cfg.Queue})
 	cfg.Log = cmp.Or(cfg.Log, slog.Default()).With("provider", cfg.Provider)
 	c, err := newCluster(cfg.Cluster)
 	if err != nil {

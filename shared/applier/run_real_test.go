@@ -7,11 +7,15 @@ import (
 	"encoding/base64"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -20,6 +24,8 @@ import (
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/applier"
 	"github.com/cairn/cairn/shared/client"
+	"github.com/cairn/cairn/shared/internal/queue"
+	"github.com/cairn/cairn/shared/internal/queue/queuetest"
 	"github.com/cairn/cairn/shared/provider"
 )
 
@@ -48,6 +54,26 @@ func TestRuns(t *testing.T) {
 			test(s, startSite(s, c, east.Name))
 		})
 	}
+	t.Run("a provider's own queue", func(t *testing.T) {
+		t.Parallel()
+		s := startStack(t, localstack.Options{})
+		own := string(s.local.Name) + "-provider-own"
+		_, err := sqs.NewFromConfig(s.local.AWS).CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: &own})
+		require.NoError(t, err)
+		s.register("{kind: Provider, name: east, driver: kubernetes, queue: " + own + "}")
+		var polled sync.Map
+		s.queues = queuetest.Intercept(s.queues, queuetest.Funcs{
+			Receive: func(ctx context.Context, next queue.Queues, name string, poll queue.Poll) ([]queue.Message, error) {
+				polled.Store(name, true)
+				return next.Receive(ctx, name, poll)
+			},
+		})
+		startSite(s, c, east.Name)
+		s.apply(oneConfigMap, "shop", "own-queue", "1")
+		s.awaitPhase("shop", api.PhaseReady)
+		s.tearDown()
+		assert.Equal(t, []any{own}, slices.Collect(maps.Keys(maps.Collect(polled.Range))))
+	})
 	// The embedded emulator validates nothing, and moto validates as AWS does.
 	t.Run("a full cycle on moto", func(t *testing.T) {
 		s := startStack(t, localstack.Options{Endpoint: servertest.Moto(t).URL})
@@ -244,6 +270,9 @@ outputs: {password: "${login.data.password}"}
 }
 
 func retryRemakesProtected(s *stack, site *site) {
+	s.apply(oneConfigMap, "shop", "precious", "1")
+	s.awaitPhase("shop", api.PhaseReady)
+	// The protection comes later, with no change of manifest.
 	s.apply(strings.Replace(oneConfigMap, "type:", "deletionPolicy: Protect, type:", 1), "shop", "precious", "1")
 	s.awaitPhase("shop", api.PhaseReady)
 	site.drop("precious")

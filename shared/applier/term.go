@@ -33,6 +33,8 @@ type term struct {
 	resyncNow chan struct{}
 	// offered asks for a look at the shares on offer.
 	offered chan struct{}
+	// wakeQueue is where listen last looked for wakes.
+	wakeQueue string
 }
 
 func newTerm(a *Applier, session *desire.Session) *term {
@@ -186,24 +188,46 @@ func (t *term) listen(ctx context.Context) error {
 	}
 }
 
+// receive takes wakes for as long as they keep coming. It finds the queue anew
+// each time, since the Provider may have come to name another.
 func (t *term) receive(ctx context.Context) error {
+	callCtx, cancel := context.WithTimeout(ctx, callTimeout)
+	name, err := t.store.Queue(callCtx, t.cfg.Stack)
+	cancel()
+	if err != nil {
+		return err
+	}
+	if t.wakeQueue != "" && t.wakeQueue != name {
+		// The old queue may hold wakes that nobody will take.
+		nudge(t.resyncNow)
+		nudge(t.offered)
+	}
+	t.wakeQueue = name
+	for more := true; more && err == nil; {
+		more, err = t.poll(ctx)
+	}
+	return err
+}
+
+// poll takes one batch of wakes, and reports whether there were any.
+func (t *term) poll(ctx context.Context) (bool, error) {
 	// A wake is acknowledged at once, so only a dead applier keeps one for its whole visibility.
 	poll := queue.Poll{Wait: 20 * time.Second, Visibility: 5 * time.Second}
 	ctx, cancel := context.WithTimeout(ctx, poll.Wait+callTimeout)
 	defer cancel()
-	wakes, err := t.queues.Receive(ctx, t.cfg.Queue, poll)
+	wakes, err := t.queues.Receive(ctx, t.wakeQueue, poll)
 	if err != nil || len(wakes) == 0 {
-		return err
+		return false, err
 	}
 	if err := t.session.Confirm(ctx); err != nil {
-		return err
+		return false, err
 	}
 	for _, wake := range wakes {
 		if err := t.route(wake); err != nil {
 			t.log.WarnContext(ctx, "ignored a message", "messageId", wake.ID, "cause", err)
 		}
 	}
-	return t.queues.Ack(ctx, t.cfg.Queue, wakes...)
+	return true, t.queues.Ack(ctx, t.wakeQueue, wakes...)
 }
 
 // route hands a wake to whatever does its kind of work. The work itself is in the table.

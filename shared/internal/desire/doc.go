@@ -21,6 +21,7 @@
 //	desire#P#lease         term              applier        changes only at a takeover
 //	                       heartbeat                        changes at each renewal
 //	                       pins              control plane  the rollouts that rest on the term
+//	                       queue             control plane  the wake queue, unless it is the default
 //	desire#P#shares        share#ROLLOUT     control plane  what a rollout gives the applier to check
 //	                       chunk#ROLLOUT#N                  part of a large share
 //

@@ -86,9 +86,11 @@ type Want struct {
 	Target   Target
 	Manifest *Manifest
 	Adopt    bool
-	// Policy says whether the object that this one takes the place of is protected.
+	// Policy says whether the object, and one that it takes the place of, is protected.
 	// A retained one is never replaced here: its successor is another resource.
 	Policy api.DeletionPolicy
+	// Round orders the Posts of one operation, between which only Policy may change.
+	Round int
 }
 
 // ErrProtected says that a Post would replace a protected object.
@@ -125,6 +127,14 @@ func (s *Store) Post(ctx context.Context, o Owner, w Want) (View, error) {
 			return View{}, err
 		}
 		if !l.behind(o, hold) {
+			// No wake is owed: an applier reads a slot again before it acts on it.
+			if after := slots[0].protecting(o, w.Policy == api.Protect, w.Round); !after.sameDesires(slots[0]) {
+				if err := s.table.Commit(ctx, s.writes(slots[0], after)...); table.Lost(err) {
+					continue
+				} else if err != nil {
+					return View{}, fmt.Errorf("change the protection of %s: %w", w.Target, err)
+				}
+			}
 			return s.settle(ctx, o, hold, id)
 		}
 		if err := s.checkProtection(ctx, l, id, w); err != nil {
@@ -170,7 +180,7 @@ func (s *Store) posting(slot Slot, o Owner, w Want) (Slot, []table.Write, error)
 		return slot, nil, fmt.Errorf("encode the manifest of %s: %w", w.Target, err)
 	}
 	payload, parts := pack(data, s.env.ID)
-	after, err := slot.claiming(Claim{Owner: o, Target: w.Target, Adopt: w.Adopt, Protect: w.Policy == api.Protect, Manifest: payload})
+	after, err := slot.claiming(Claim{Owner: o, Target: w.Target, Adopt: w.Adopt, Protect: w.Policy == api.Protect, Round: w.Round, Manifest: payload})
 	if err != nil {
 		return slot, nil, err
 	}

@@ -77,7 +77,9 @@ type Claim struct {
 	Target Target `json:"target"`
 	Adopt  bool   `json:"adopt,omitempty"`
 	// Protect keeps an object that someone else has deleted from being made anew.
-	Protect  bool    `json:"protect,omitempty"`
+	Protect bool `json:"protect,omitempty"`
+	// Round is the dispatch of the owner's operation that last set Protect.
+	Round    int     `json:"round,omitempty"`
 	Manifest Payload `json:"manifest"`
 }
 
@@ -201,6 +203,18 @@ func (s Slot) Landed() bool { return s.Apply != nil && s.Status.Mirror.Follows =
 // Claimed reports whether the resource has a claim in the slot.
 func (s Slot) Claimed(o Owner) bool {
 	return s.Apply != nil && slices.ContainsFunc(s.Apply.Claims, claimOf(o))
+}
+
+// ClaimOf returns the claim that this very operation has in the slot, if it has one.
+func (s Slot) ClaimOf(o Owner) (Claim, bool) {
+	if s.Apply != nil {
+		for _, c := range s.Apply.Claims {
+			if c.Owner == o {
+				return c, true
+			}
+		}
+	}
+	return Claim{}, false
 }
 
 // Removing reports whether the resource is an owner of the slot's delete desire.

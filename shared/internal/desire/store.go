@@ -154,7 +154,7 @@ func (s *Store) writes(before, after Slot) []table.Write {
 	writes := []table.Write{apply, del}
 	if before.Apply != nil {
 		for _, c := range before.Apply.Claims {
-			if after.Apply == nil || !slices.Contains(after.Apply.Claims, c) {
+			if _, kept := after.ClaimOf(c.Owner); !kept {
 				writes = append(writes, c.Manifest.deletes(keys[0].PK)...)
 			}
 		}

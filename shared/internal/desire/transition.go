@@ -44,6 +44,20 @@ func (s Slot) claiming(c Claim) (Slot, error) {
 	return s.applying(append(claims, c), nil), nil
 }
 
+// protecting changes whether an operation's claim protects the object, unless a
+// later dispatch has spoken. The version stays, and with it all that has landed.
+func (s Slot) protecting(o Owner, protect bool, round int) Slot {
+	c, ok := s.ClaimOf(o)
+	if !ok || c.Protect == protect || c.Round > round {
+		return s
+	}
+	claims := slices.Clone(s.Apply.Claims)
+	amended := &claims[slices.Index(claims, c)]
+	amended.Protect, amended.Round = protect, round
+	s.Apply = &Apply{Version: s.Apply.Version, Claims: claims, Yielded: s.Apply.Yielded}
+	return s
+}
+
 // applying posts a new version of the apply desire and replaces its paired read.
 func (s Slot) applying(claims []Claim, yielded *Owner) Slot {
 	active := claims[len(claims)-1]

@@ -10,6 +10,7 @@ import (
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/message"
 	"github.com/cairn/cairn/shared/internal/queue"
+	"github.com/cairn/cairn/shared/internal/table"
 )
 
 // wakeSlots bounds the slots in one wake, to keep it within one billed request.
@@ -17,6 +18,41 @@ const wakeSlots = 1000
 
 func (s *Store) event(stack api.Stack, t api.EventType) api.Event {
 	return api.Event{ID: s.env.ID(), Source: message.Source(stack), Type: t, Subject: s.provider, Time: s.env.Now()}
+}
+
+// queueItem holds the queue that the Provider names. There is none while that is the default.
+type queueItem struct {
+	Queue string `json:"queue"`
+}
+
+func (s *Store) queueKey() table.Key { return table.Key{PK: s.partition(leases), SK: "queue"} }
+
+func (s *Store) namedQueue(ctx context.Context) (name, rev string, err error) {
+	items, err := s.table.Get(ctx, s.queueKey())
+	if err != nil {
+		return "", "", fmt.Errorf("find the queue of provider %s: %w", s.provider, err)
+	}
+	var stored queueItem
+	err = decode(items[0], &stored)
+	return stored.Queue, items[0].Rev, err
+}
+
+// Queue returns the queue on which the provider's applier is woken.
+func (s *Store) Queue(ctx context.Context, stack api.Stack) (string, error) {
+	name, _, err := s.namedQueue(ctx)
+	return stack.ProviderQueue(api.Provider{Name: s.provider, Queue: name}), err
+}
+
+// NamingQueue returns the writes after which Queue answers name, or the default if that is empty.
+func (s *Store) NamingQueue(ctx context.Context, name string) ([]table.Write, error) {
+	switch stored, rev, err := s.namedQueue(ctx); {
+	case err != nil || stored == name:
+		return nil, err
+	case name == "":
+		return []table.Write{table.Delete(s.queueKey(), rev)}, nil
+	default:
+		return []table.Write{table.Put(s.item(s.queueKey(), queueItem{Queue: name}), rev)}, nil
+	}
 }
 
 // Wake tells the applier that reads the named queue to look at the slots.

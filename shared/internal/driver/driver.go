@@ -26,7 +26,7 @@ const (
 )
 
 // Request is one sealed operation. Every dispatch of it has the same content,
-// Round, Memo and Provider's settings aside.
+// Round, Memo, DeletionPolicy and Provider's settings aside.
 type Request struct {
 	// ID is the operation's idempotency key, and Time when it was sealed.
 	ID   string
@@ -79,6 +79,10 @@ type Answer struct {
 	// Unready, with Running, says that the thing is not ready by the driver's
 	// own convention. A readyWhen overrides it.
 	Unready bool
+	// Protects, from an Observer, says that what it has stored keeps the thing
+	// from being made anew. While that differs from the DeletionPolicy, the
+	// operation is dispatched again, so a Dispatch must bring it in line.
+	Protects bool
 	// Retryable, with Failed, allows a new attempt.
 	Retryable bool
 	// NothingMade, with Failed or Pending, says that this operation has

@@ -37,9 +37,14 @@ type Config struct {
 	Pace     run.Pace
 	Log      *slog.Logger
 	Metrics  metrics.Counter
+	// Companions keep other packages' items in step with the catalog.
+	Companions []Companion
 	// OnProvider, if set, is called before a Provider is stored.
 	OnProvider func(context.Context, api.Provider) error
 }
+
+// Companion returns the writes that are to be committed with a change of one entry of the catalog.
+type Companion func(ctx context.Context, before, after run.Entry) ([]table.Write, error)
 
 // Outside asks an outside policy service. An error means that it has not answered.
 type Outside interface {

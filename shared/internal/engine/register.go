@@ -31,6 +31,13 @@ func (e *Engine) register(ctx context.Context, c *command, receipt *api.Receipt)
 		if change.Catalog, err = catalog.With(e.now(), next); err != nil {
 			return err
 		}
+		for _, companion := range e.Companions {
+			writes, err := companion(ctx, entry, next)
+			if err != nil {
+				return err
+			}
+			change.Writes = append(change.Writes, writes...)
+		}
 	}
 	return e.Store.Commit(ctx, change)
 }

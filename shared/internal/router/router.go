@@ -16,6 +16,7 @@ import (
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/ambient"
+	"github.com/cairn/cairn/shared/internal/desire"
 	"github.com/cairn/cairn/shared/internal/driver"
 	"github.com/cairn/cairn/shared/internal/driver/atproto"
 	"github.com/cairn/cairn/shared/internal/driver/kube"
@@ -79,6 +80,7 @@ func New(cfg Config) *Router {
 		},
 		Outside: outside.New(cfg.HTTP), Env: cfg.Env, Pace: run.Pace{Visibility: cfg.Visibility},
 		Log: cfg.Log, Metrics: cfg.Metrics, OnProvider: cfg.OnProvider,
+		Companions: []engine.Companion{wakeQueue(cfg), trigger.NewReader(cfg.Table, runs, cfg.Env).Removal},
 	})
 	triggers := trigger.New(trigger.Config{
 		Stack: cfg.Stack, Table: cfg.Table, Store: e.Store, Sender: cfg.Sender,
@@ -107,6 +109,22 @@ func New(cfg Config) *Router {
 		},
 	}
 	return r
+}
+
+// wakeQueue tells an applier, whose role cannot read the catalog, which queue its Provider names.
+func wakeQueue(cfg Config) engine.Companion {
+	named := func(e run.Entry) string {
+		if e.Document == nil || e.Document.Provider == nil || e.Document.Provider.Driver != api.DriverKubernetes {
+			return ""
+		}
+		return e.Document.Provider.Queue
+	}
+	return func(ctx context.Context, before, after run.Entry) ([]table.Write, error) {
+		if named(before) == "" && named(after) == "" {
+			return nil, nil
+		}
+		return desire.NewStore(cfg.Table, cfg.Env, after.Name).NamingQueue(ctx, named(after))
+	}
 }
 
 // oneByOne makes a handler of a function that takes one delivery.

@@ -283,6 +283,7 @@ func (s *step) realise(scope graph.Scope, rendered graph.Rendered, spec []byte) 
 	if r.Spec.Sum() != Sum(spec) || r.Driver != "" {
 		s.consumed = clipList(rendered.Consumed)
 	}
+	previous := r.Spec
 	r.Spec.set(spec)
 	r.Adopt, r.Acted, r.Failure, r.RetryAt = s.node.Adopt, true, 0, 0
 	if r.Driver == "" {
@@ -299,6 +300,9 @@ func (s *step) realise(scope graph.Scope, rendered graph.Rendered, spec []byte) 
 	r.Edges.setWords(append(r.Edges.words(), s.parents()...))
 	s.seal(driver.Apply)
 	r.Op.Outgrown.setWords(r.Edges.without(s.parents()))
+	if r.Op.Existed {
+		r.Op.Previous = previous
+	}
 }
 
 // maxConsumed bounds the bytes that one history entry spends on consumed fields.
@@ -333,6 +337,10 @@ func (s *step) keep(scope graph.Scope, rendered graph.Rendered) {
 	}
 	r.hideEchoes()
 	r.Acted, r.AskLease = true, 0
+	if r.misinformed() {
+		s.again()
+		return
+	}
 	s.assess(scope)
 }
 

@@ -51,7 +51,8 @@ func (o Op) states() (claimed, released api.State) {
 
 // close ends the operation. Its token stays good for later reports.
 func (o *Op) close() {
-	o.Open, o.Lease, o.AgainAt, o.IdleUnder, o.Outputs = false, 0, 0, 0, Blob{}
+	o.Open, o.Lease, o.AgainAt, o.IdleUnder = false, 0, 0, 0
+	o.Outputs, o.Previous = Blob{}, Blob{}
 }
 
 // tend looks after the latest operation, in any stage, and reports whether that
@@ -85,7 +86,7 @@ func (s *step) tend() bool {
 	return true
 }
 
-// again has the same request dispatched once more, as was asked for.
+// again has the same request dispatched once more.
 func (s *step) again() {
 	op := &s.r.Op
 	if !op.Open {
@@ -156,7 +157,7 @@ func (f *Frame) Dispatched(r Resource, claim Op, result driver.Result) (Move, bo
 	var refusal *driver.Refusal
 	switch {
 	case result.Err == nil:
-		op.Sent = true
+		op.Sent, op.Previous = true, Blob{}
 		// An earlier claimer may have got further than this one knows.
 		result.NothingMade = result.NothingMade && (op.Claims == op.Round+1 || result.Status == driver.Pending)
 		s.answer(result.Answer)
@@ -167,8 +168,10 @@ func (f *Frame) Dispatched(r Resource, claim Op, result driver.Result) (Move, bo
 	case errors.As(result.Err, &refusal):
 		if op.Claims == 1 {
 			// The only try was refused, so the request is certainly nowhere.
+			if s.r.MayExist = op.Existed; !op.Previous.IsZero() {
+				s.r.Spec = op.Previous
+			}
 			op.close()
-			s.r.MayExist = op.Existed
 		}
 		s.unsuccessful(Definite, false, refusal.Reason, refusal.Error())
 		if s.r.Failure != 0 {

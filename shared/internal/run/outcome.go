@@ -82,6 +82,7 @@ func (s *step) answer(a driver.Answer) {
 	if a.Memo != nil {
 		r.Memo.set(a.Memo)
 	}
+	r.Op.Protects = a.Protects
 	if a.Outputs != nil && a.Status != driver.Deleted {
 		outputs := encode(a.Outputs)
 		if len(outputs) > api.MaxOutputsBytes {
@@ -170,8 +171,8 @@ func (s *step) running(a driver.Answer) {
 	if a.Unready && s.node.ReadyWhen == "" && r.Failure == 0 {
 		s.to(api.Provisioning, cmp.Or(a.Reason, api.ReasonNotReady), a.Message)
 	}
-	if s.node.ReadyWhen != "" && (len(s.node.Reads) > 0 || s.node.Each) {
-		// Its readyWhen may read what only the next step sees.
+	if r.misinformed() || s.node.ReadyWhen != "" && (len(s.node.Reads) > 0 || s.node.Each) {
+		// The next step tells the driver, and alone sees what a readyWhen may read.
 		r.Settled = false
 		return
 	}

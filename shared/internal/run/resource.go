@@ -145,6 +145,10 @@ type Op struct {
 	Noted    Time `cbor:"17,keyasint,omitempty"`
 	// Outgrown holds the edges that an apply's success drops.
 	Outgrown Blob `cbor:"18,keyasint,omitzero"`
+	// Protects is what an observed operation's driver last answered for it.
+	Protects bool `cbor:"19,keyasint,omitempty"`
+	// Previous is the spec that an update replaces, in case it never leaves.
+	Previous Blob `cbor:"20,keyasint,omitzero"`
 }
 
 // Progress is what one pass has established about a resource.
@@ -265,6 +269,12 @@ func (t *Thing) IsEach() bool { return t.Type == typeEach }
 // Observed reports whether the thing's driver is a driver.Observer.
 func (t *Thing) Observed() bool { return t.Driver == api.DriverKubernetes }
 
+// misinformed reports whether the thing's driver, which repairs it of its own
+// accord, has yet to hear that its protection has changed.
+func (t *Thing) misinformed() bool {
+	return t.Observed() && t.Op.Protects != (t.Policy == api.Protect)
+}
+
 // inFlight reports whether an operation must end before the next may begin.
 func (t *Thing) inFlight() bool {
 	yields := t.Op.Verb == driver.Apply && t.Op.Sent && (t.Observed() || t.Op.IdleUnder != 0)
@@ -273,7 +283,7 @@ func (t *Thing) inFlight() bool {
 
 // Blobs returns every blob of the resource, for the store to move out or fill in.
 func (r *Resource) Blobs() []*Blob {
-	return []*Blob{&r.Spec, &r.Secrets, &r.Outputs, &r.Edges, &r.Memo, &r.Op.Outputs, &r.Op.Outgrown}
+	return []*Blob{&r.Spec, &r.Secrets, &r.Outputs, &r.Edges, &r.Memo, &r.Op.Outputs, &r.Op.Outgrown, &r.Op.Previous}
 }
 
 // In returns the resource as a handler of the head's epoch sees it.

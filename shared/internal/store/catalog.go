@@ -40,6 +40,9 @@ func (c *Catalog) With(now run.Time, e run.Entry) (*Catalog, error) {
 	return &Catalog{Catalog: next, Rev: c.Rev, held: c.held}, err
 }
 
+// Check returns a write that lets a commit through only while c is the stored catalog.
+func (c *Catalog) Check() table.Write { return table.Check(catalogKey, c.Rev) }
+
 func (s *Store) decodeCatalog(ctx context.Context, item table.Item) (*Catalog, error) {
 	if c := s.catalog.Load(); c != nil && c.Rev == item.Rev {
 		return c, nil

@@ -136,7 +136,8 @@ func (a *attempt) admit(ctx context.Context, act *action) ([]table.Write, outcom
 		}
 	}
 	s.start(started{Run: act.Apply.Name, Command: a.firing.id(), At: a.at})
-	return []table.Write{a.putState(a.entry, s)}, outcome{}, nil
+	writes, err := a.putState(ctx, a.entry, s)
+	return writes, outcome{}, err
 }
 
 func (s *state) start(apply started) {
@@ -187,5 +188,5 @@ func (a *attempt) show(ctx context.Context, o outcome, act *action) error {
 			s.start(started{Run: act.Apply.Name, Command: o.Command, At: o.At})
 		}
 	}
-	return a.Table.Commit(ctx, a.putState(a.entry, s))
+	return a.storeState(ctx, a.entry, s)
 }

@@ -148,13 +148,40 @@ func (h *Handler) putReceipt(r *receipt) table.Write {
 	return put(h, r, h.Env.Now().Add(run.Retention))
 }
 
-// stateLife is how long a state outlives its last change and its next tick.
-const stateLife = 2 * 365 * 24 * time.Hour
-
-func (h *Handler) putState(e run.Entry, s *state) table.Write {
-	from := h.Env.Now()
-	if timetable, ok := scheduleOf(e); ok {
-		from = timetable.Next(from)
+// putState returns the writes that store a trigger's state, which lasts as long
+// as the trigger. There are none if that has been deleted since e was read.
+func (h *Handler) putState(ctx context.Context, e run.Entry, s *state) ([]table.Write, error) {
+	if s.rev != "" {
+		// A delete of the trigger removes the item, so this write would lose to it.
+		return []table.Write{put(h, s, time.Time{})}, nil
 	}
-	return put(h, s, from.Add(stateLife))
+	catalog, err := h.Store.Catalog(ctx)
+	if err != nil || catalog.Entry(e.Kind, e.Name).Created != e.Created {
+		return nil, err
+	}
+	return []table.Write{put(h, s, time.Time{}), catalog.Check()}, nil
+}
+
+func (h *Handler) storeState(ctx context.Context, e run.Entry, s *state) error {
+	writes, err := h.putState(ctx, e, s)
+	if len(writes) == 0 {
+		return err
+	}
+	return h.Table.Commit(ctx, writes...)
+}
+
+// Removal returns the writes that must go with a change of the catalog, so that
+// a trigger's state is deleted with it.
+func (r *Reader) Removal(ctx context.Context, before, after run.Entry) ([]table.Write, error) {
+	if before.Kind != api.KindTrigger || before.Document == nil || after.Document != nil {
+		return nil, nil
+	}
+	states, err := r.states(ctx, before)
+	if err != nil {
+		return nil, err
+	}
+	if s := states[0]; s.rev != "" {
+		return []table.Write{table.Delete(s.key, s.rev)}, nil
+	}
+	return []table.Write{table.Check(states[0].key, "")}, nil
 }

@@ -98,11 +98,11 @@ func (r rig) expect(name string, typ api.TriggerConditionType, status string, re
 	return c.Message
 }
 
-// expectTidy checks that nothing is still to be delivered, and that all that triggers leave will expire.
+// expectTidy checks that nothing is still to be delivered, and that all that triggers leave will expire, their status aside.
 func (r rig) expectTidy() {
 	r.T.Helper()
 	for _, key := range r.Permanent() {
-		assert.NotRegexp(r.T, `^(finish|firing|trigger)#`, key.PK)
+		assert.NotRegexp(r.T, `^(finish|firing)#`, key.PK)
 	}
 	for _, name := range enginetest.Stack.Queues() {
 		assert.Empty(r.T, r.Queues.Peek(api.DeadLetterQueue(name)))

@@ -58,7 +58,7 @@ func (h *Handler) Tick(ctx context.Context, s Schedule) error {
 			}
 		}
 		sent, state.Tick, state.Line = tick, run.At(tick), lineOf(e)
-		return h.Table.Commit(ctx, h.putState(e, state))
+		return h.storeState(ctx, e, state)
 	})
 	if err != nil {
 		return fmt.Errorf("look at the schedule of trigger %s: %w", s.Trigger, err)

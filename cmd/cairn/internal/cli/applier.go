@@ -38,7 +38,6 @@ logs to standard error, as JSON with -o json.`,
 	flags := cmd.Flags()
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig `file`")
 	flags.StringVar(&f.context, "context", "", "use this `context` of the kubeconfig")
-	flags.StringVar(&f.Queue, "queue", "", "the `queue` of the Provider document, if it names one")
 	flags.StringVar(&f.health, "health", "", "serve /healthz and /readyz on this `address`")
 	flags.DurationVar(&f.Lease, "lease", applier.DefaultLease, "how long a standby waits for an applier that has gone silent")
 	flags.DurationVar(&f.Resync, "resync", applier.DefaultResync, "how often to look for what wakes and watches have missed")

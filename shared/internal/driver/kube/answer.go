@@ -51,7 +51,7 @@ func applyAnswer(view desire.View, owner desire.Owner, s spec, r driver.Request)
 		return driver.Answer{Status: driver.Running}, false
 	default:
 		answer = objectAnswer(view, s.Target, wasReady, readyMemo)
-		// The applier goes by the policy that came with the manifest. If that has been lifted, a new attempt tells it.
+		// The applier may have answered just before the protection was lifted.
 		answer.Retryable = answer.Reason == api.ReasonProtected && r.DeletionPolicy != api.Protect
 	}
 	return answer, answer.Status == driver.Running && answer.Outputs == nil

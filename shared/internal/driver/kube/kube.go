@@ -96,6 +96,10 @@ func (d *Driver) step(ctx context.Context, r driver.Request, start bool) *operat
 		op.Answer = driver.Answer{}
 		return op
 	}
+	op.Protects = r.DeletionPolicy == api.Protect // without a claim there is nothing to bring in line
+	if claim, ok := view.Current.ClaimOf(owner); ok {
+		op.Protects = claim.Protect
+	}
 	op.wake = view.Changed
 	for _, slot := range append(view.Leaving, view.Current) {
 		if slot.Unanswered() {

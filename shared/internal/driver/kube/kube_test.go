@@ -20,6 +20,15 @@ import (
 
 const settings = "ConfigMap default/settings"
 
+// noise returns about size bytes of text that hardly compresses.
+func noise(size int) string {
+	var text strings.Builder
+	for text.Len() < size {
+		text.WriteString(rand.Text())
+	}
+	return text.String()
+}
+
 func TestAnApplyWaitsForTheApplierAndThenShowsTheLiveObject(t *testing.T) {
 	w := newWorld(t)
 	r := w.request("a", driver.Apply, configMap("settings", "1"))
@@ -183,12 +192,9 @@ func TestAMirrorOlderThanItsApplyIsNotSynced(t *testing.T) {
 
 func TestAFullCycleLeavesNothing(t *testing.T) {
 	w := newWorld(t)
-	var noise strings.Builder
-	for noise.Len() < api.MaxSpecBytes-1000 {
-		noise.WriteString(rand.Text())
-	}
-	w.apply("large", configMap("large", noise.String()))
-	large := w.apply("large", configMap("large", noise.String()[1:]))
+	text := noise(api.MaxSpecBytes - 1000)
+	w.apply("large", configMap("large", text))
+	large := w.apply("large", configMap("large", text[1:]))
 	assert.Equal(t, large.Spec, w.observe(large).Outputs)
 	w.delete("large")
 

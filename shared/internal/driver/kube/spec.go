@@ -29,7 +29,7 @@ func parse(r driver.Request) (spec, error) {
 	}
 	s, err := parser(r.Spec)
 	if s.Manifest != nil {
-		s.Manifest.Secrets, s.Adopt, s.Policy = r.Secrets, r.Adopt, r.DeletionPolicy
+		s.Manifest.Secrets, s.Adopt, s.Policy, s.Round = r.Secrets, r.Adopt, r.DeletionPolicy, r.Round
 	}
 	if slices.ContainsFunc(naming, func(field string) bool { return slices.Contains(r.SecretFields, field) }) {
 		t := &s.Target
