@@ -12,6 +12,7 @@ import (
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/desire"
 	"github.com/cairn/cairn/shared/internal/desire/desiretest"
+	"github.com/cairn/cairn/shared/internal/engine"
 	"github.com/cairn/cairn/shared/internal/engine/enginetest"
 	"github.com/cairn/cairn/shared/internal/queue"
 	"github.com/cairn/cairn/shared/internal/table"
@@ -134,6 +135,24 @@ func TestDroppedInstancesGoBeforeAParentThatNowDependsOnTheirForEach(t *testing.
 	p.Finish("delete a[x]")
 	p.Finish("delete a[y]")
 	h.RequirePhase("shop", api.PhaseDeleted)
+}
+
+func TestAMessageThatFailsSendsNoOthersToWaitForClaims(t *testing.T) {
+	h, p := setUp(t)
+	interrupted := false
+	onSend(h, p, func(string, func() error) error { return errTransport })
+	// While a is claimed, a second handler meets that claim and fails to send b.
+	h.InterceptTable(tabletest.Funcs{Commit: func(ctx context.Context, next table.Table, writes ...table.Write) error {
+		if writes[0].Item.SK == "r#b" && !interrupted {
+			interrupted = true
+			enginetest.Send(h, work, api.Event{Type: engine.EventLook}, engine.Look{Run: "shop"})
+			require.True(t, h.Deliver(work))
+		}
+		return next.Commit(ctx, writes...)
+	}})
+	h.Apply(shop(plainA, plainB))
+	require.True(t, interrupted)
+	assert.Len(t, h.Queues.Peek(work), 1, "only the message that failed")
 }
 
 func TestTriggersHearOfARestWhileARolloutIsOpen(t *testing.T) {

@@ -40,6 +40,9 @@ type walk struct {
 	visits  int
 	// settledAt is the last phase in which a resource was news as settled.
 	settledAt int
+	// deferred lists the resources that others have claimed, until deferUntil at most.
+	deferred   []string
+	deferUntil run.Time
 }
 
 func (w *walk) enqueue(keys ...string) {
@@ -95,7 +98,7 @@ func (s *session) wander(ctx context.Context) error {
 		}
 		// What has been passed on once would only come back, in a batch like this one.
 		stays := func(key string) bool { return s.pinned(key) || goesOn && s.job.handed(key) }
-		s.out.visit(s.head.Name, s.take(len(s.todo), func(key string) bool { return !stays(key) }))
+		s.out.visit(s.head.Name, s.take(len(s.todo), func(key string) bool { return !stays(key) }), 0)
 		errs = append(errs, s.out.send(ctx))
 		s.forget()
 		err := s.wave(ctx, wave, false)
@@ -103,6 +106,11 @@ func (s *session) wander(ctx context.Context) error {
 			return err
 		}
 		errs = append(errs, err)
+	}
+	// A message that fails comes back by itself. If it sent another as well, they
+	// would multiply for as long as a provider's queue is down.
+	if firstError(errs) == nil {
+		s.out.visit(s.head.Name, slices.Compact(slices.Sorted(slices.Values(s.deferred))), s.deferUntil.Sub(s.now()))
 	}
 	return errors.Join(append(errs, s.out.send(ctx))...)
 }

@@ -83,7 +83,7 @@ func (s *session) follow(ctx context.Context, v *visit, ahead bool) error {
 		s.enqueue(r.Key)
 	}
 	if v.move.Action == run.Defer {
-		s.out.look(Look{Run: s.head.Name, Keys: []string{r.Key}}, v.move.Until.Sub(f.Now))
+		s.deferred, s.deferUntil = append(s.deferred, r.Key), max(s.deferUntil, v.move.Until)
 	}
 	if s.relayed[r.Key] && !v.again && v.err == nil {
 		delete(s.relayed, r.Key)

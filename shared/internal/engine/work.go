@@ -109,9 +109,9 @@ func post[T any](o *outbox, typ api.EventType, data T, delay time.Duration) {
 func (o *outbox) look(l Look, delay time.Duration) { post(o, EventLook, l, delay) }
 
 // visit passes resources on to other handlers, a wave's worth to each.
-func (o *outbox) visit(name string, keys []string) {
+func (o *outbox) visit(name string, keys []string, delay time.Duration) {
 	for chunk := range slices.Chunk(keys, waveWidth) {
-		o.look(Look{Run: name, Keys: chunk}, 0)
+		o.look(Look{Run: name, Keys: chunk}, delay)
 	}
 }
 

@@ -148,11 +148,11 @@ const indirect = "="
 
 // valueRef is the ref that a value with this spec offers.
 func (sp spec) valueRef() string {
-	ref := fmt.Sprint(indirect, sp.version, sp.key)
+	parts := []string{fmt.Sprint(indirect, sp.version, sp.key)}
 	for _, base := range slices.Sorted(maps.Keys(sp.in)) {
-		ref += "+" + sp.in[base]
+		parts = append(parts, sp.in[base])
 	}
-	return ref
+	return strings.Join(parts, "+")
 }
 
 // ref returns the expression that reads a resource's ref.

@@ -40,7 +40,7 @@ type Violation struct {
 	Detail string
 }
 
-func (v *Violation) Error() string { return fmt.Sprintf("violates %q: %s", v.Check, v.Detail) }
+func (v *Violation) String() string { return fmt.Sprintf("violates %q: %s", v.Check, v.Detail) }
 
 // Result is what came of one seed.
 type Result struct {
