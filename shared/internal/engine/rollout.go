@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"github.com/cairn/cairn/shared/api"
-	"github.com/cairn/cairn/shared/internal/driver"
-	"github.com/cairn/cairn/shared/internal/driver/remote"
 	"github.com/cairn/cairn/shared/internal/queue"
 	"github.com/cairn/cairn/shared/internal/rollout"
 	"github.com/cairn/cairn/shared/internal/run"
@@ -92,7 +90,7 @@ func (t *turn) advance(ctx context.Context) (bool, error) {
 	}
 	if inviting {
 		if err := t.invite(ctx); errors.Is(err, queue.ErrRefused) {
-			return true, t.abort(ctx, run.Cause{Reason: api.ReasonDispatchRefused, Message: err.Error()})
+			return true, t.abort(ctx, undeliverable(err))
 		} else if err != nil {
 			return false, err
 		}
@@ -142,54 +140,6 @@ func (t *turn) commit(ctx context.Context, step rollout.Step, change store.Chang
 	if r.ID != before.ID || r.Phase != before.Phase {
 		e.Log.InfoContext(ctx, "rollout moved", "run", h.Name, "rollout", r.ID, "generation", r.Target.Generation,
 			"phase", r.Phase, "reason", r.Cause.Reason)
-	}
-	return nil
-}
-
-// invite gives every participant its share, and sets the timer of the first deadline.
-func (t *turn) invite(ctx context.Context) error {
-	e, h, roster := t.engine, t.Head, t.Descriptor.Roster
-	// A registration that changes is a new term.
-	if slices.ContainsFunc(roster, func(seat api.Seat) bool { return seat.Driver == api.DriverQueue }) {
-		if err := e.Store.Watch(ctx, store.Watch{Topic: store.TopicCatalog, Run: h.Name, RunID: h.ID}); err != nil {
-			return err
-		}
-	}
-	err := firstError(e.Env.Try(len(roster), func(i int) error {
-		if roster[i].Driver == api.DriverQueue {
-			return e.prepare(ctx, t.Requests(i))
-		}
-		provider := t.Catalog.Provider(roster[i].Provider)
-		return e.Rollouts.Applier(provider.Name).Offer(ctx, t.Share(i), roster[i].Deadline, e.Sender, e.Stack, e.Stack.ProviderQueue(*provider))
-	}))
-	out := e.outbox()
-	if wait := h.Rollout.Deadline.Sub(t.Now); err == nil && len(roster) > 0 && wait <= run.MaxDelay {
-		out.look(Look{Run: h.Name}, wait)
-	}
-	return errors.Join(err, out.send(ctx))
-}
-
-// prepareAtOnce bounds the bodies that are held, each of which has the whole roster.
-const prepareAtOnce = 100
-
-// prepare sends one queue provider's requests.
-func (e *Engine) prepare(ctx context.Context, requests []driver.Request) error {
-	replyTo, err := e.Sender.URL(ctx, e.Stack.Callbacks())
-	if err != nil {
-		return fmt.Errorf("find the callback queue: %w", err)
-	}
-	writer := remote.New(e.Stack, e.Sender)
-	for chunk := range slices.Chunk(requests, prepareAtOnce) {
-		messages := make([]queue.Outgoing, len(chunk))
-		for i, request := range chunk {
-			request.ReplyTo = replyTo
-			if messages[i], err = writer.Message(api.EventResourcePrepare, request); err != nil {
-				return err
-			}
-		}
-		if err := firstError(e.Sender.Send(ctx, messages...)); err != nil {
-			return fmt.Errorf("send to provider %s: %w", chunk[0].Provider.Name, err)
-		}
 	}
 	return nil
 }

@@ -8,16 +8,12 @@ import (
 	"time"
 
 	"github.com/cairn/cairn/shared/api"
-	"github.com/cairn/cairn/shared/internal/driver"
 	"github.com/cairn/cairn/shared/internal/message"
 	"github.com/cairn/cairn/shared/internal/metrics"
 	"github.com/cairn/cairn/shared/internal/rollout"
 	"github.com/cairn/cairn/shared/internal/run"
 	"github.com/cairn/cairn/shared/internal/store"
 )
-
-// EventAskAgain repeats a prepare request, as its provider's checkAfter asked. Its data is api.Changed.
-const EventAskAgain api.EventType = "cairn.work.prepare"
 
 // Answers handles participants' certificates, and word of their restarts. It
 // returns an error or nil for each.
@@ -44,14 +40,15 @@ func (e *Engine) Answers(ctx context.Context, deliveries []Delivery) []error {
 
 // hear takes answers about one run's rollouts, and reports whether the run then needs a kick.
 func (e *Engine) hear(ctx context.Context, name string, answers []rollout.Answer) (kick bool, err error) {
-	depth := rollout.Brief
-	if slices.ContainsFunc(answers, rollout.Answer.NeedsShares) {
-		depth = rollout.WithShares
-	}
 	err = e.contend(ctx, func() error {
 		v, err := e.Store.Load(ctx, store.Want{Run: name, Catalog: true})
 		if err != nil {
 			return err
+		}
+		// The first refusal ends the rollout, and the thousands that may follow it cost no more than a certificate.
+		depth := rollout.Brief
+		if v.Head.Rollout.Phase.Open() && slices.ContainsFunc(answers, rollout.Answer.NeedsShares) {
+			depth = rollout.WithShares
 		}
 		t, err := e.newTurn(ctx, v, depth)
 		for ; err == nil && len(answers) > 0; answers = answers[1:] {
@@ -83,14 +80,14 @@ func (t *turn) hear(ctx context.Context, a rollout.Answer) error {
 	case len(t.Damage) > 0:
 	case a.Vouches():
 		err = e.Rollouts.Certify(ctx, t.State, a)
-	case a.Report == nil || a.Report.Status == api.Failed && r.Cause.Reason != api.ReasonRefused:
+	case a.Report == nil || a.Refuses() && r.Cause.Reason != api.ReasonRefused:
 		var why run.Cause
 		if why, err = t.Objection(a); err == nil {
 			return cmp.Or(t.abort(ctx, why), errOutdated)
 		}
 	case a.Report.Status == api.Provisioning && a.Report.CheckAfter > 0 && open:
 		out := e.outbox()
-		post(out, EventAskAgain, api.Changed{Token: a.Report.Token}, time.Duration(a.Report.CheckAfter))
+		post(out, EventAsk, Ask{Token: a.Report.Token}, time.Duration(a.Report.CheckAfter))
 		return out.send(ctx)
 	}
 	refusal, refused := errors.AsType[*rollout.RefusalError](err)
@@ -101,29 +98,4 @@ func (t *turn) hear(ctx context.Context, a rollout.Answer) error {
 	e.Log.WarnContext(ctx, "refused a participant's answer", "run", a.Token.Run, "rollout", a.Token.Rollout,
 		"provider", a.Token.Provider, "reason", refusal.Reason, "cause", refusal.Message)
 	return nil
-}
-
-// AskAgain handles an EventAskAgain message.
-func (e *Engine) AskAgain(ctx context.Context, asked api.Changed) error {
-	token, known := rollout.ParseToken(asked.Token)
-	if !known {
-		return nil
-	}
-	return e.contend(ctx, func() error {
-		v, err := e.Store.Load(ctx, store.Want{Run: token.Run, Catalog: true})
-		if err != nil || !v.Head.Rollout.Phase.Open() {
-			return err
-		}
-		t, err := e.newTurn(ctx, v, rollout.WithShares)
-		if err != nil {
-			return err
-		}
-		seat, unknown := t.Seat(token)
-		if unknown == nil && t.Obstacle().Reason == "" && t.Descriptor.Roster[seat].Driver == api.DriverQueue {
-			request := t.Requests(seat)[token.Index]
-			request.Round = int(t.Now) // any that is new gets it past a FIFO queue's memory
-			return e.prepare(ctx, []driver.Request{request})
-		}
-		return nil
-	})
 }

@@ -175,9 +175,14 @@ func (i *Inspector) Plan(ctx context.Context, doc *api.Run, with ...api.Document
 			return api.Plan{}, err
 		}
 		preview.Diffs, preview.Certified = true, doc.Rollout == api.Certified && !v.Head.Same(g)
+		foresee := preview.Plan
 		if v.Head.Same(g) && v.Head.Steady() {
-			return preview.Identical()
+			foresee = preview.Identical
 		}
-		return preview.Plan()
+		plan, err := foresee()
+		if r := &v.Head.Rollout; r.Phase.Open() && !r.Proposes(g) {
+			plan.Refusals = append(plan.Refusals, rollout.Busy(&v.Head).Error())
+		}
+		return plan, err
 	})
 }

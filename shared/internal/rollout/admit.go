@@ -33,13 +33,18 @@ func Appliers(catalog *run.Catalog, prospects []run.Prospect) []string {
 	return providers
 }
 
+// Busy is the refusal of any document but the candidate's while the head's rollout is open.
+func Busy(h *run.Head) error {
+	return refuse(api.ReasonConflict, "generation %d of run %s is still being rolled out, led by %s: wait for it, or end it with `cairn rollout abort %[2]s`",
+		h.Rollout.Target.Generation, h.Name, who(h.Rollout.Leader))
+}
+
 // MayAdmit refuses an apply that must wait for the open rollout, or whose sender has been fenced.
 func (s *State) MayAdmit(c run.Command) error {
 	switch r := &s.Head.Rollout; {
 	case !s.Head.Exists():
 	case r.Phase.Open():
-		return refuse(api.ReasonConflict, "generation %d of run %s is still being rolled out, led by %s: wait for it, or end it with `cairn rollout abort %[2]s`",
-			r.Target.Generation, s.Head.Name, who(r.Leader))
+		return Busy(s.Head)
 	case c.Mark.Time < r.Led:
 		return refuse(api.ReasonFenced, "it was sent before %s took over with fencing token %d", who(r.Leader), r.Fence)
 	}
@@ -141,7 +146,7 @@ func (s *State) seat(provider string, prospects []run.Prospect, lease api.Applie
 func (s *State) share(r *run.Rollout, seat api.Seat, prospects []run.Prospect) []entry {
 	share := make([]entry, len(prospects))
 	for i, p := range prospects {
-		e := entry{Proposal: p.Proposal, Secrets: p.Secrets}
+		e := entry{Proposal: p.Proposal, Secrets: p.Secrets, Hidden: p.Hidden}
 		e.Token = Token{Run: s.Head.Name, Rollout: r.ID, Provider: seat.Provider, Index: i}.sign(r.Secret)
 		if seat.Driver == api.DriverQueue {
 			// A higher sequence would have the provider drop the live operation as overtaken.

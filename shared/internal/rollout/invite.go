@@ -12,7 +12,8 @@ import (
 // These need a reading with the shares. Each gives a participant the descriptor
 // without the digest of its own share, so that it cannot certify by copying.
 
-// Requests returns the prepare requests of the queue provider at a seat, but for their ReplyTo.
+// Requests returns the prepare requests of the queue provider at a seat, but for
+// their ReplyTo, in the order of their tokens' Index.
 func (s *State) Requests(i int) []driver.Request {
 	seat, r := s.Descriptor.Roster[i], &s.Head.Rollout
 	tree, shown := descriptor.NewTree(proposals(s.shares[i])), descriptor.WithShare(s.Descriptor, i, "")

@@ -23,6 +23,12 @@ func (a Answer) Vouches() bool {
 	return a.Certificate != nil || a.Report != nil && a.Report.Status == api.Running
 }
 
+// Refuses reports whether the answer is a refusal. DELETED is no answer to a check,
+// and counts as one so that the rollout need not wait for its deadline to say so.
+func (a Answer) Refuses() bool {
+	return a.Report != nil && (a.Report.Status == api.Failed || a.Report.Status == api.Deleted)
+}
+
 // Seat returns the position in the roster that a token was made for.
 func (s *State) Seat(t Token) (int, error) {
 	r := &s.Head.Rollout
@@ -94,9 +100,9 @@ func (s *State) matches(c api.Certificate, seat api.Seat) error {
 }
 
 // NeedsShares reports whether the answer holds or asks for text, which takes a
-// reading with the shares.
+// reading with the shares for as long as the rollout is open.
 func (a Answer) NeedsShares() bool {
-	return a.Certificate != nil && len(a.Certificate.Unchecked) > 0 || a.Report != nil && a.Report.Status == api.Failed
+	return a.Certificate != nil && len(a.Certificate.Unchecked) > 0 || a.Refuses()
 }
 
 func (s *State) redacted(seat int, unchecked []api.Unchecked) []api.Unchecked {
@@ -131,13 +137,16 @@ func (s *State) Objection(a Answer) (run.Cause, error) {
 	case a.Report == nil:
 		return restarted(s.Descriptor.Roster[seat]), nil
 	}
-	what := "its share"
+	what, known := "its share", secrets(s.shares[seat])
 	if a.Token.Index != wholeShare {
-		what = s.shares[seat][a.Token.Index].Name
+		e := s.shares[seat][a.Token.Index]
+		what, known = e.Name, append(known, run.Concealed(a.Report.Outputs, e.Hidden)...)
 	}
 	message := fmt.Sprintf("provider %s refused %s", a.Token.Provider, what)
-	if a.Report.Message != "" {
-		message += ": " + run.Redact(a.Report.Message, secrets(s.shares[seat]))
+	if a.Report.Status == api.Deleted {
+		message += ": it answered DELETED to a prepare request, which must change nothing and takes RUNNING or FAILED"
+	} else if a.Report.Message != "" {
+		message += ": " + run.Redact(a.Report.Message, known)
 	}
 	return run.Cause{Reason: api.ReasonRefused, Message: message}, nil
 }

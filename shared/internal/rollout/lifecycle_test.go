@@ -177,7 +177,9 @@ func TestCommandsDuringARollout(t *testing.T) {
 		w := preparing(t)
 		for _, other := range []string{shop(3), shop(1), strings.Replace(shop(2), "certified", "direct", 1)} {
 			w.requireRejected(w.Submit(other), "Conflict: generation 2 of run shop is still being rolled out")
+			assert.Equal(t, []string{w.Submit(other).Message}, w.Plan(other).Refusals)
 		}
+		assert.Empty(t, w.Plan(shop(2)).Refusals)
 		joined := w.Submit(shop(2))
 		w.requireAccepted(joined)
 		assert.Equal(t, w.rollout().ID, joined.Rollout)
@@ -377,11 +379,15 @@ func TestSensitiveValuesStayHidden(t *testing.T) {
 resources: [{name: a, type: thing, provider: east, sensitive: [password], spec: {key: "${inputs.key}", n: %d}}]}`
 	w.east.On(&api.Report{Status: api.Running, Outputs: api.Object{"password": output}}, "apply a")
 	w.Apply(fmt.Sprintf(doc, 1))
-	w.east.On(&api.Report{Status: api.Failed, Message: "neither " + input + " nor " + output}, "prepare a")
+	w.east.On(&api.Report{Status: api.Failed, Outputs: api.Object{"password": "canary-new", "host": "db"},
+		Message: "neither " + input + " nor " + output + " nor canary-new at db"}, "prepare a")
 	w.Apply(fmt.Sprintf(doc, 2))
 
-	assert.Contains(t, w.rollout().Message, "neither (sensitive) nor (sensitive)")
-	shown, err := api.Marshal([]any{w.rollout(), w.audit(), w.Run("shop"), w.History("shop"), w.Logs.String()})
+	assert.Contains(t, w.rollout().Message, "neither (sensitive) nor (sensitive) nor (sensitive) at db")
+	unrenderable := w.Submit(`{name: shop, rollout: certified, inputs: {key: ` + input + `}, sensitiveInputs: [key], resources: [
+{name: v, type: value, spec: {key: "${inputs.key}"}}, {name: a, type: thing, provider: east, spec: {at: "${timestamp(v.key)}"}}]}`)
+	w.requireRejected(unrenderable, "RenderFailed")
+	shown, err := api.Marshal([]any{unrenderable, w.rollout(), w.audit(), w.Run("shop"), w.History("shop"), w.Logs.String()})
 	require.NoError(t, err)
 	assert.NotContains(t, string(shown), "canary")
 }

@@ -29,9 +29,10 @@ type State struct {
 // entry is a proposal, with what goes along with it and is not certified.
 type entry struct {
 	api.Proposal
-	Sequence int64      `json:"sequence,omitempty"`
-	Outputs  api.Object `json:"outputs,omitzero"`
-	Secrets  []string   `json:"secrets,omitempty"`
+	Sequence int64         `json:"sequence,omitempty"`
+	Outputs  api.Object    `json:"outputs,omitzero"`
+	Secrets  []string      `json:"secrets,omitempty"`
+	Hidden   api.Sensitive `json:"hidden,omitzero"`
 }
 
 func proposals(share []entry) []api.Proposal {

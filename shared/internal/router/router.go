@@ -102,7 +102,7 @@ func New(cfg Config) *Router {
 		cfg.Stack.Work(): {
 			{[]api.EventType{engine.EventLook}, e.Looks},
 			{[]api.EventType{engine.EventBury}, r.oneByOne(e.Bury)},
-			{[]api.EventType{engine.EventAskAgain}, r.oneByOne(withData(e.AskAgain))},
+			{[]api.EventType{engine.EventAsk}, r.oneByOne(withData(e.Ask))},
 			{[]api.EventType{engine.EventFinish}, r.oneByOne(withData(finished))},
 			{[]api.EventType{trigger.EventSchedule}, r.oneByOne(withData(triggers.Tick))},
 			{[]api.EventType{trigger.EventFire}, r.oneByOne(withData(triggers.Fire))},

@@ -51,6 +51,7 @@ func (p *Preview) Plan() (api.Plan, error) {
 		}
 	}
 	p.deletions()
+	p.foreseeUnmade()
 	if len(p.protected) > 0 {
 		p.refuse("%s", protects(p.protected))
 	}
@@ -185,6 +186,7 @@ func (p *Preview) resource(n *graph.Node, key string, scope graph.Scope, doubtfu
 			p.protected = append(p.protected, name)
 		}
 	}
+	p.foreseeOvertaken(&c, r)
 	p.foresee(n, r, c, rendered, verdict, doubtful)
 	if p.Diffs && c.Action != api.ActionUnchanged && p.fill(&r.Spec, &r.Secrets) {
 		var before side

@@ -2,6 +2,7 @@ package run
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -22,6 +23,8 @@ type Prospect struct {
 	Outputs  api.Object
 	// Secrets are the sensitive values in Spec and Outputs.
 	Secrets []string
+	// Hidden is the outputs that are sensitive, be they yet to be reported.
+	Hidden  api.Sensitive
 	Timeout time.Duration
 	// Doubt, if set, is why no provider can be asked. Only Name is set beside it.
 	Doubt string
@@ -71,7 +74,33 @@ func (p *Preview) foresee(n *graph.Node, r *Resource, c api.Change, rendered gra
 	for _, name := range hidden.Names {
 		next.Secrets = appendScalars(next.Secrets, next.Spec[name])
 	}
+	next.Hidden = next.Hidden.Union(hidden)
 	p.expect(next)
+}
+
+// unsettled reports whether the live generation has work left, which it may do before the cut.
+func (p *Preview) unsettled() bool {
+	h := p.Head
+	return p.Certified && h.Exists() && !h.Vacant() && h.Phase != api.PhaseReady && h.Phase != api.PhaseRolledBack
+}
+
+// foreseeOvertaken makes a change of c if r only matches the candidate because
+// the live generation has not come to it: by the cut it may have to be changed back.
+func (p *Preview) foreseeOvertaken(c *api.Change, r *Resource) {
+	if c.Action == api.ActionUnchanged && p.unsettled() && !r.In(p.Head).Acted {
+		c.Action, c.Uncertain = api.ActionChange, true
+		c.Note = fmt.Sprintf("generation %d may change it first", p.Head.Plan().Generation)
+	}
+}
+
+// foreseeUnmade notes that nobody can be asked about removing what does not exist yet.
+func (p *Preview) foreseeUnmade() {
+	if p.unsettled() {
+		p.Prospects = append(p.Prospects, Prospect{
+			Proposal: api.Proposal{Name: fmt.Sprintf("generation %d", p.Head.Plan().Generation)},
+			Doubt:    "it has not finished, and the removal of anything that it has yet to make cannot be checked",
+		})
+	}
 }
 
 func (p *Preview) foreseeDelete(r *Resource) {
@@ -98,6 +127,7 @@ func (p *Preview) existing(r *Resource, action api.PlanAction) Prospect {
 	thing.Hidden = Hidden(p.Catalog.hidden(r))
 	return Prospect{
 		Proposal: api.Proposal{ResourceID: r.ID, Name: r.Name, Type: r.Type, Action: action, Spec: r.Spec.Object()},
-		Provider: r.Provider, Sequence: r.Op.Sequence, Outputs: r.Outputs.Object(), Secrets: thing.known(), Timeout: r.timeout(),
+		Provider: r.Provider, Sequence: r.Op.Sequence, Outputs: r.Outputs.Object(), Timeout: r.timeout(),
+		Secrets: thing.known(), Hidden: thing.Hidden.Sensitive(),
 	}
 }

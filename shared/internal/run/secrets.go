@@ -90,10 +90,17 @@ func (t *Thing) known() []string {
 	held := t.secrets()
 	values := slices.Concat(held.Values, held.Former)
 	if hidden := t.Hidden.Sensitive(); !hidden.IsZero() {
-		for name, v := range t.Outputs.Object() {
-			if hidden.Has(name) {
-				values = appendScalars(values, v)
-			}
+		values = append(values, Concealed(t.Outputs.Object(), hidden)...)
+	}
+	return values
+}
+
+// Concealed returns, as text, the scalars in those of outputs that are hidden.
+func Concealed(outputs api.Object, hidden api.Sensitive) []string {
+	var values []string
+	for name, v := range outputs {
+		if hidden.Has(name) {
+			values = appendScalars(values, v)
 		}
 	}
 	return values
