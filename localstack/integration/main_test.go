@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"log/slog"
 	"os"
 	"testing"
 	"time"
@@ -38,13 +39,20 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) (int, error) {
+	// Another emulator gets the template's timeouts: on a busy machine moto is too slow for shorter ones.
+	visibility := localstack.DefaultVisibility
+	if os.Getenv("CAIRN_TEST_ENDPOINT") != "" {
+		visibility = 3 * time.Minute
+	}
 	var err error
 	stack, err = localstack.Start(context.Background(), localstack.Options{
 		Stack:       api.Stack(cmp.Or(os.Getenv("CAIRN_TEST_STACK"), "integration")),
 		Endpoint:    os.Getenv("CAIRN_TEST_ENDPOINT"),
 		Region:      os.Getenv("AWS_REGION"),
 		NoFunctions: deployed,
+		Visibility:  visibility,
 		Sweep:       time.Second,
+		Log:         slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})),
 		Configure:   func(f localstack.Function, cfg *aws.Config) { *cfg = calls.as(*cfg, caller{role: functionRoles[f]}) },
 	})
 	if err != nil {
