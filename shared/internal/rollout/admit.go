@@ -109,13 +109,9 @@ func (s *State) divide(prospects []run.Prospect) (map[string][]run.Prospect, []a
 	var unchecked []api.Unchecked
 	for _, p := range prospects {
 		why := p.Doubt
-		switch provider := s.Catalog.Provider(p.Provider); {
-		case why != "":
-		case provider == nil || !provider.Certifies && provider.Driver != api.DriverKubernetes:
-			why = "provider " + p.Provider + " does not certify"
-		default:
+		if why == "" {
 			byProvider[p.Provider] = append(byProvider[p.Provider], p)
-			if len(p.Unknown) > 0 && provider.Driver != api.DriverKubernetes { // an applier says so itself
+			if len(p.Unknown) > 0 && s.Catalog.Provider(p.Provider).Driver != api.DriverKubernetes { // an applier says so itself
 				why = run.Redact(descriptor.UnknownFields(p.Unknown), p.Secrets)
 			}
 		}

@@ -2,7 +2,9 @@ package rollout_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -128,4 +130,40 @@ func TestWhatTheLiveGenerationHasYetToChangeIsCertifiedToo(t *testing.T) {
 	w.requireAccepted(w.steer(api.EventRolloutCut, ""))
 	assert.Equal(t, []string{"prepare b", "apply b", "apply b"}, w.west.Log())
 	assert.Equal(t, w.west.Last("prepare b").Spec, w.west.Last("apply b").Spec)
+}
+
+func TestTooMuchToCertifyIsRefusedBeforeItIsAllRendered(t *testing.T) {
+	w := newWorld(t)
+	// In full this is 8 GB.
+	doc := strings.NewReplacer("cut: manual", "inputs: {text: "+strings.Repeat("x", 800<<10)+"}", "${item}", "${item}${inputs.text}").Replace(many(9999))
+	w.requireRejected(w.Submit(doc), "LimitExceeded: the changes to certify are over the limit of 32 MiB")
+	assert.Empty(t, w.east.Log())
+}
+
+func TestStagingAuthorisesNothing(t *testing.T) {
+	w := live(t)
+	w.InterceptQueues(queuetest.Funcs{Send: func(_ context.Context, _ queue.Queues, out ...queue.Outgoing) []error {
+		return slices.Repeat([]error{errors.New("SQS is down")}, len(out))
+	}})
+	w.Submit(shop(2))
+	status := w.requireRollout(api.RolloutPlanned, api.ReasonWaitingForCertificates)
+	assert.NotZero(t, status.Descriptor)
+	w.requireRejected(w.steer(api.EventRolloutCut, ""), "no certificate yet from east, west")
+	assert.EqualValues(t, 1, w.RequirePhase("shop", api.PhasePreparing).Generation)
+
+	w.InterceptQueues(queuetest.Funcs{})
+	w.Advance(2 * enginetest.Visibility)
+	assert.Equal(t, status.Descriptor, w.requireRollout(api.RolloutActive, "").Descriptor)
+}
+
+func TestAnApplierIsGivenOnlyItsOwnShare(t *testing.T) {
+	w := newWorld(t)
+	w.Apply(cluster)
+	w.Apply(site + "  - {name: a, type: thing, provider: east, spec: {note: for-east}}")
+	share, _ := w.share()
+	require.Len(t, share.Proposals, 1)
+	assert.Equal(t, "config", share.Proposals[0].Name)
+	assert.Equal(t, w.rollout().Participants[0].Share, share.Descriptor.Roster[0].Share, "it has the digest of east's")
+	assert.Empty(t, share.Descriptor.Roster[1].Share)
+	assert.NotContains(t, fmt.Sprint(share), "for-east")
 }

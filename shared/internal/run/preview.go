@@ -34,6 +34,8 @@ type Preview struct {
 	count      int
 	protected  []string
 	err        error
+	// weight is the bytes that Prospects hold.
+	weight int
 }
 
 // Plan returns the changes in the order of the graph, then the deletions.
@@ -47,6 +49,9 @@ func (p *Preview) Plan() (api.Plan, error) {
 	for _, n := range p.Target.Nodes {
 		if p.values[n.Index] = p.node(n); p.count > api.MaxResources {
 			p.refuse("%s", tooMany(p.count))
+			return p.plan, p.err
+		}
+		if p.overweight() {
 			return p.plan, p.err
 		}
 	}
@@ -129,6 +134,9 @@ func (p *Preview) node(n *graph.Node) *expr.Value {
 	}
 	values := make([]*expr.Value, len(items))
 	for i := range items {
+		if p.overweight() {
+			return unknown
+		}
 		scope.Item = &items[i]
 		included, err := true, error(nil)
 		if n.IncludesPerItem {

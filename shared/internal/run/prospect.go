@@ -109,14 +109,29 @@ func (p *Preview) foreseeDelete(r *Resource) {
 	}
 }
 
-// expect leaves out what changes nothing in the world.
+// expect leaves out what changes nothing in the world, and keeps a spec only if it will be checked.
 func (p *Preview) expect(next Prospect) {
-	if next.Provider != "" && next.Type != api.TypeKubernetesRead {
+	switch provider := p.Catalog.Provider(next.Provider); {
+	case next.Provider == "" || next.Type == api.TypeKubernetesRead || p.overweight():
+		return
+	case provider == nil || !provider.Certifies && provider.Driver != api.DriverKubernetes:
+		next = Prospect{Proposal: api.Proposal{Name: next.Name}, Doubt: "provider " + next.Provider + " does not certify"}
+	default:
+		if provider.Driver == api.DriverKubernetes {
+			next.Outputs = nil // an applier has the live object
+		}
 		slices.Sort(next.Secrets)
 		next.Secrets = slices.Compact(next.Secrets)
-		p.Prospects = append(p.Prospects, next)
+		if p.weight += len(encode([]any{next.Spec, next.Outputs, next.Secrets})); p.overweight() {
+			p.refuse("%s: the changes to certify are over the limit of %d MiB", api.ReasonLimitExceeded, api.MaxRolloutBytes>>20)
+		}
 	}
+	p.Prospects = append(p.Prospects, next)
 }
+
+// overweight reports whether the preview can stop. A small document can render to
+// gigabytes, so the prospects are weighed as they come.
+func (p *Preview) overweight() bool { return p.weight > api.MaxRolloutBytes }
 
 // existing returns the prospect of an operation on r as it is.
 func (p *Preview) existing(r *Resource, action api.PlanAction) Prospect {
