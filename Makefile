@@ -22,7 +22,7 @@ RELEASE = GOFLAGS= CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s
 bootstrap = GOOS=linux GOARCH=$(LAMBDA_ARCH) $(RELEASE) -tags lambda.norpc -o "$(2)/bootstrap" ./functions/$(1)
 
 .DEFAULT_GOAL := help
-.PHONY: help demo build test test-real test-localstack lint lint-infra soak mutants fuzz bench dist tools clean
+.PHONY: help demo build test test-real test-localstack lint lint-infra soak mutants fuzz bench figures dist tools clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -64,6 +64,13 @@ fuzz: ## Run each fuzz target for FUZZTIME
 
 bench: ## Run the Go benchmarks
 	go test -run '^$$' -bench . -benchmem $(PKGS)
+
+figures: build ## Measure all that docs/performance.md shows (needs Linux, `make tools` and a quiet machine)
+	CAIRN_STACK= bin/cairn bench --workload chain-50,fan-200,diamonds-200 --lifecycle --rounds 3
+	CAIRN_STACK= bin/cairn bench --workload chain-500,fan-2000,diamonds-2000,diamonds-1
+	go test -tags real -v -run AreSmall -bench 'Start|List' -benchtime 9x ./cmd/cairn/internal/bench
+	go test -tags real -v -run '^$$' -bench LargestRun -benchtime 1x -timeout 30m ./cmd/cairn/internal/bench
+	go test -tags real -run '^$$' -bench ConfigMaps -benchtime 1x ./shared/applier
 
 tools: ## Install the pinned tools into CAIRN_TOOLS (needs micromamba)
 	tools/install lint aws kubernetes pds lambda $(if $(shell command -v aws),,awscli) $(if $(shell command -v jq),,jq)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -47,24 +48,26 @@ func BenchmarkList(b *testing.B) {
 	require.NoError(b, err)
 	documents := make([]api.Document, runs)
 	for i := range documents {
-		documents[i].Run = &api.Run{Name: fmt.Sprint("run-", i), Resources: []api.Resource{{Name: "a", Type: api.TypeValue}}}
+		// Nothing serves the type, so the runs wait. Finishing them would take the emulator minutes.
+		documents[i].Run = &api.Run{Name: fmt.Sprint("run-", i), Resources: []api.Resource{{Name: "a", Type: "thing"}}}
 	}
 	for some := range slices.Chunk(documents, 100) {
 		_, err = c.Apply(b.Context(), some, client.Options{NoWait: true})
 		require.NoError(b, err)
 	}
-	_, err = c.Wait(b.Context(), documents[runs-1].Name(), client.WaitOptions{})
-	require.NoError(b, err)
-	_, err = m.Take()
-	require.NoError(b, err)
-
-	for b.Loop() {
-		listed := 0
+	list := func() (listed int) {
 		for _, err := range c.List(b.Context(), client.Filter{}) {
 			require.NoError(b, err)
 			listed++
 		}
-		require.Equal(b, runs, listed)
+		return listed
+	}
+	require.Eventually(b, func() bool { return list() == runs }, patience, time.Second)
+	_, err = m.Take()
+	require.NoError(b, err)
+
+	for b.Loop() {
+		require.Equal(b, runs, list())
 	}
 	used, err := m.Take()
 	require.NoError(b, err)

@@ -23,6 +23,8 @@ import (
 	"github.com/cairn/cairn/shared/stack/platform"
 )
 
+const allDone = `{"batchItemFailures":[]}`
+
 // deployed is a built function in a process of its own, under AWS's runtime emulator.
 type deployed struct {
 	*servertest.Function
@@ -39,47 +41,51 @@ func environment(stack *localstack.Stack) []string {
 }
 
 // deploy feeds a queue to one process of a function, which so gets every invocation.
-func deploy(t *testing.T, stack *localstack.Stack, function localstack.Function, queue string) *deployed {
-	d := &deployed{Function: servertest.Lambda(t, servertest.Bootstrap(t, string(function), runtime.GOARCH), environment(stack)...)}
+func deploy(b *testing.B, stack *localstack.Stack, function localstack.Function, queue string) *deployed {
+	d := &deployed{Function: servertest.Lambda(b, servertest.Bootstrap(b, string(function), runtime.GOARCH), environment(stack)...)}
 	mapping := platform.Mapping{AWS: stack.AWS, Queue: queue, Visibility: deployedVisibility, Log: errorLog()}
 	mapping.Handle = func(event events.SQSEvent) (events.SQSEventResponse, error) {
 		body, err := json.Marshal(event)
-		require.NoError(t, err)
+		require.NoError(b, err)
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		start := time.Now()
-		assert.JSONEq(t, `{"batchItemFailures": []}`, string(d.Invoke(t, body)), "the %s function failed", function)
+		start, before := time.Now(), d.cpu
+		assert.Equal(b, allDone, string(d.Invoke(b, body)), "the %s function failed", function)
 		d.longest = max(d.longest, time.Since(start))
-		before := d.cpu
-		d.peakMemory, d.cpu = d.Usage(t)
+		d.peakMemory, d.cpu = d.Usage(b)
 		d.busiest = max(d.busiest, d.cpu-before)
 		return events.SQSEventResponse{}, nil
 	}
-	ctx, stop := context.WithCancel(t.Context())
+	ctx, stop := context.WithCancel(b.Context())
 	var running sync.WaitGroup
 	running.Go(func() { mapping.Run(ctx) })
 	d.stop = func() { stop(); running.Wait() }
 	return d
 }
 
-func TestTheLargestRunFitsInItsFunctions(t *testing.T) {
-	stack := localstacktest.Start(t, localstack.Options{NoFunctions: true, Visibility: deployedVisibility})
+// BenchmarkLargestRun creates, updates and deletes 10,000 resources with a 9,998-way join.
+func BenchmarkLargestRun(b *testing.B) {
+	stack := localstacktest.Start(b, localstack.Options{NoFunctions: true, Visibility: deployedVisibility})
 	functions := map[localstack.Function]*deployed{
-		localstack.Commands:  deploy(t, stack, localstack.Commands, stack.Name.Commands()),
-		localstack.Callbacks: deploy(t, stack, localstack.Callbacks, stack.Name.Callbacks()),
-		localstack.Worker:    deploy(t, stack, localstack.Worker, stack.Name.Work()),
+		localstack.Commands:  deploy(b, stack, localstack.Commands, stack.Name.Commands()),
+		localstack.Callbacks: deploy(b, stack, localstack.Callbacks, stack.Name.Callbacks()),
+		localstack.Worker:    deploy(b, stack, localstack.Worker, stack.Name.Work()),
 	}
+	defer func() {
+		for name, d := range functions {
+			d.stop()
+			b.Logf("%s: peak memory %d MiB, longest invocation %.1f s, most processor time in one %.1f s",
+				name, d.peakMemory>>20, d.longest.Seconds(), d.busiest.Seconds())
+			assert.Less(b, d.peakMemory, 128<<20, name)
+		}
+	}()
 	ops := []Operation{Create, Update, Delete}
-	tried, err := tryOn(t.Context(), Stack{stack.Name, stack.AWS}, workload(t, "fan-9998"), ops, errorLog())
-	for name, d := range functions {
-		d.stop()
-		t.Logf("%s: peak memory %d MiB, longest invocation %s, most processor time in one %s",
-			name, d.peakMemory>>20, d.longest.Round(10*time.Millisecond), d.busiest)
-		assert.Less(t, d.peakMemory, 128<<20, name)
-	}
-	require.NoError(t, err)
-	for i, op := range ops {
-		t.Logf("%s: %s", op, tried.timings[i].total.Round(100*time.Millisecond))
+	for b.Loop() {
+		tried, err := tryOn(b.Context(), Stack{stack.Name, stack.AWS}, workload(b, "fan-9998"), ops, errorLog())
+		require.NoError(b, err)
+		for i, op := range ops {
+			b.ReportMetric(tried.timings[i].total.Seconds(), string(op)+"-s")
+		}
 	}
 }
 
@@ -109,7 +115,7 @@ func BenchmarkStart(b *testing.B) {
 				start := time.Now()
 				reply := cold.Invoke(b, event)
 				took = append(took, time.Since(start))
-				require.Contains(b, []string{"null", `{"batchItemFailures":[]}`}, string(reply))
+				require.Contains(b, []string{"null", allDone}, string(reply))
 			}
 			slices.Sort(took)
 			b.ReportMetric(0, "ns/op")
