@@ -142,13 +142,23 @@ func (m manifest) requires() []prerequisite {
 	return all
 }
 
+// SecretFields returns the fields that hold a manifest's contents if it is a
+// Secret, or may prove to be one.
+func SecretFields(manifest api.Object) []string {
+	if kind, _ := manifest["kind"].(string); kind != "Secret" && kind != api.Unknown && expr.IsLiteral(kind) {
+		return nil
+	}
+	return []string{"data", "stringData"}
+}
+
 // hideSecretManifest marks a Secret's contents as sensitive even when they are
 // literal, in both the encodings in which an API server may quote them.
 func (r *Rendered) hideSecretManifest() {
-	if kind := r.Spec["kind"]; kind != "Secret" && kind != api.Unknown {
+	fields := SecretFields(r.Spec)
+	if fields == nil {
 		return
 	}
-	for _, field := range []string{"data", "stringData"} {
+	for _, field := range fields {
 		contents, ok := r.Spec[field]
 		if !ok {
 			continue

@@ -57,6 +57,16 @@ func TestASensitiveInputReachesTheRunAndNotTheStatus(t *testing.T) {
 	assert.Equal(t, api.Object{"db": api.Hidden, "size": int64(1)}, r.describe("smoke").Document.Trigger.Action.Apply.Inputs)
 }
 
+func TestASecretsDataDoesNotShowInATriggersStatus(t *testing.T) {
+	r := newRig(t)
+	r.trigger("smoke", onShop, `action: {apply: {name: child, resources: [
+ {name: a, type: kubernetes, spec: {apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: canary}}},
+ {name: b, type: kubernetes, spec: {apiVersion: v1, kind: ConfigMap, metadata: {name: b}, data: {key: plain}}}]}}`)
+	shown := r.describe("smoke").Document.Trigger.Action.Apply.Resources
+	assert.Equal(t, api.Hidden, shown[0].Spec["stringData"])
+	assert.Equal(t, map[string]any{"key": "plain"}, shown[1].Spec["data"])
+}
+
 func TestLargeOutputsReachATrigger(t *testing.T) {
 	r := newRig(t)
 	r.trigger("tell", onShop, toQueue)

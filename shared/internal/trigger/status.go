@@ -28,7 +28,7 @@ func NewReader(t table.Table, s *store.Store, env ambient.Env) *Reader {
 }
 
 // Describe fills in the status of each Trigger among some registrations, and
-// hides the sensitive inputs of the run that it applies.
+// hides the sensitive inputs and the Secrets' data of the run that it applies.
 func (r *Reader) Describe(ctx context.Context, registrations []api.Registration) error {
 	if !slices.ContainsFunc(registrations, func(reg api.Registration) bool { return reg.Kind == api.KindTrigger }) {
 		return nil
@@ -57,6 +57,12 @@ func discreet(t api.Trigger) *api.Trigger {
 			hidden.Names = append(hidden.Names, path[0])
 		}
 		child.Inputs = hidden.Hide(child.Inputs)
+		child.Resources = slices.Clone(child.Resources)
+		for i, r := range child.Resources {
+			if r.Type == api.TypeKubernetes {
+				child.Resources[i].Spec = api.Sensitive{Names: graph.SecretFields(r.Spec)}.Hide(r.Spec)
+			}
+		}
 		t.Action.Apply = &child
 	}
 	return &t
