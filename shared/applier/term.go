@@ -20,6 +20,8 @@ const (
 	resyncPage = 1000
 	// retryPause separates attempts at a duty that has failed.
 	retryPause = 2 * time.Second
+	// longPoll is the longest that SQS waits for a message.
+	longPoll = 20 * time.Second
 )
 
 // term is an applier's work while it holds the lease: it renews the lease,
@@ -188,7 +190,7 @@ func (t *term) listen(ctx context.Context) error {
 	}
 }
 
-// receive takes wakes for as long as they keep coming. It finds the queue anew
+// receive takes wakes for the length of a long poll. It finds the queue anew
 // each time, since the Provider may have come to name another.
 func (t *term) receive(ctx context.Context) error {
 	callCtx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -203,31 +205,31 @@ func (t *term) receive(ctx context.Context) error {
 		nudge(t.offered)
 	}
 	t.wakeQueue = name
-	for more := true; more && err == nil; {
-		more, err = t.poll(ctx)
+	for until := t.env.Now().Add(longPoll); err == nil && t.env.Now().Before(until); {
+		err = t.poll(ctx)
 	}
 	return err
 }
 
-// poll takes one batch of wakes, and reports whether there were any.
-func (t *term) poll(ctx context.Context) (bool, error) {
+// poll takes one batch of wakes.
+func (t *term) poll(ctx context.Context) error {
 	// A wake is acknowledged at once, so only a dead applier keeps one for its whole visibility.
-	poll := queue.Poll{Wait: 20 * time.Second, Visibility: 5 * time.Second}
+	poll := queue.Poll{Wait: longPoll, Visibility: 5 * time.Second}
 	ctx, cancel := context.WithTimeout(ctx, poll.Wait+callTimeout)
 	defer cancel()
 	wakes, err := t.queues.Receive(ctx, t.wakeQueue, poll)
 	if err != nil || len(wakes) == 0 {
-		return false, err
+		return err
 	}
 	if err := t.session.Confirm(ctx); err != nil {
-		return false, err
+		return err
 	}
 	for _, wake := range wakes {
 		if err := t.route(wake); err != nil {
 			t.log.WarnContext(ctx, "ignored a message", "messageId", wake.ID, "cause", err)
 		}
 	}
-	return true, t.queues.Ack(ctx, t.wakeQueue, wakes...)
+	return t.queues.Ack(ctx, t.wakeQueue, wakes...)
 }
 
 // route hands a wake to whatever does its kind of work. The work itself is in the table.
