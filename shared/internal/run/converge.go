@@ -341,11 +341,12 @@ func (s *step) keep(scope graph.Scope, rendered graph.Rendered) {
 		s.again()
 		return
 	}
-	s.assess(scope)
+	s.assess(scope, Cause{})
 }
 
 // assess decides whether a thing that was applied with success is ready.
-func (s *step) assess(scope graph.Scope) {
+// If it becomes so, did is what its driver says that it has done.
+func (s *step) assess(scope graph.Scope, did Cause) {
 	r := s.r
 	ready, why := !r.Unready, Cause{r.Reason, r.Message}
 	if s.node.ReadyWhen != "" {
@@ -362,7 +363,7 @@ func (s *step) assess(scope graph.Scope) {
 			return // what the driver last said of it stands
 		}
 		r.Progress = Progress{Pass: r.Pass, Acted: true, Settled: true}
-		s.to(api.Running, "", "")
+		s.to(api.Running, did.Reason, did.Message)
 	case r.Failure == 0 || !r.Deadline.Reached(s.Now):
 		if why.Reason == "" {
 			why = Cause{api.ReasonNotReady, "it exists and is not ready yet"}

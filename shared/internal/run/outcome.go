@@ -173,10 +173,11 @@ func (s *step) running(a driver.Answer) {
 	}
 	if r.misinformed() || s.node.ReadyWhen != "" && (len(s.node.Reads) > 0 || s.node.Each) {
 		// The next step tells the driver, and alone sees what a readyWhen may read.
-		r.Settled = false
+		// A mere repeat must not make a ready resource wait for that.
+		r.Settled = r.Settled && !r.misinformed() && r.Outputs.Sum() == s.before.Outputs.Sum()
 		return
 	}
-	s.assess(graph.Scope{Generation: s.Target.Generation})
+	s.assess(graph.Scope{Generation: s.Target.Generation}, Cause{a.Reason, a.Message})
 	if r.Settled {
 		s.to(api.Running, a.Reason, a.Message)
 	}

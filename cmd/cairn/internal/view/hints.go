@@ -14,7 +14,7 @@ var hints = map[api.Reason]string{
 	api.ReasonWaitingForResources:    "",
 	api.ReasonWaitingForProvider:     "check that the provider is running and reads its queue, then `cairn dlq list` for a lost answer",
 	api.ReasonProviderNotReady:       "apply a Provider that serves this type; `cairn list --kind Provider` shows those there are",
-	api.ReasonNotReady:               "compare its readyWhen with its outputs in `cairn get {run} -o json`",
+	api.ReasonNotReady:               "see its outputs in `cairn get {run} -o json`, and compare its readyWhen if it has one",
 	api.ReasonMissingReference:       "have the provider report the missing output, or correct the reference and apply again",
 	api.ReasonRunNotReady:            "`cairn get` the run that it reads, and bring that one to READY",
 	api.ReasonRetrying:               "wait for the next attempt; the message is the provider's last word",

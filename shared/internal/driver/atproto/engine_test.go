@@ -75,6 +75,9 @@ var stories = map[string]func(s stack){
 		s.h.RequirePhase("blog", api.PhaseReady)
 		first := s.expect("a", api.Running, api.ReasonCreated).Outputs["cid"]
 		assert.Equal(s, first, s.repo.Get(posts, "b")["text"])
+		for _, t := range s.h.History("blog") {
+			assert.Equal(s, t.To == string(api.Running), t.Reason == api.ReasonCreated, "%+v", t)
+		}
 
 		s.apply(record("a", "two"), record("b", "${a.cid}"))
 		second := s.expect("a", api.Running, api.ReasonRepaired).Outputs["cid"]
