@@ -98,21 +98,21 @@ type Answer struct {
 
 // Result is an Answer or an error.
 //
-// An error that is a *Refusal is terminal. Any other releases the claim and
+// An error that is a *RefusalError is terminal. Any other releases the claim and
 // fails the message, so the same request is dispatched again.
 type Result struct {
 	Answer
 	Err error
 }
 
-// Refusal says that a request certainly did not leave and that no retry can mend it.
-type Refusal struct {
+// RefusalError says that a request certainly did not leave and that no retry can mend it.
+type RefusalError struct {
 	Reason api.Reason
 	Err    error
 }
 
-func (r *Refusal) Error() string { return r.Err.Error() }
-func (r *Refusal) Unwrap() error { return r.Err }
+func (r *RefusalError) Error() string { return r.Err.Error() }
+func (r *RefusalError) Unwrap() error { return r.Err }
 
 // Driver carries out operations.
 type Driver interface {

@@ -51,7 +51,7 @@ func (s *session) hand(ctx context.Context, kind api.Driver, requests []driver.R
 func (s *session) settleClaim(ctx context.Context, v *visit, result driver.Result) error {
 	claim, applied := v.r.Op, false
 	var cause error
-	if refusal := new(*driver.Refusal); result.Err != nil && !errors.As(result.Err, refusal) {
+	if refusal := new(*driver.RefusalError); result.Err != nil && !errors.As(result.Err, refusal) {
 		cause = fmt.Errorf("dispatch %s: %s", v.r.Name, v.r.Redact(result.Err.Error()))
 	}
 	var err error

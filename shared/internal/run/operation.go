@@ -154,7 +154,7 @@ func (f *Frame) Dispatched(r Resource, claim Op, result driver.Result) (Move, bo
 	}
 	op.Lease = 0
 	_, released := op.states()
-	var refusal *driver.Refusal
+	var refusal *driver.RefusalError
 	switch {
 	case result.Err == nil:
 		op.Sent, op.Previous = true, Blob{}

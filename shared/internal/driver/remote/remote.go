@@ -37,7 +37,7 @@ func (d *Driver) Dispatch(ctx context.Context, requests []driver.Request) []driv
 		request.ReplyTo = replyTo
 		m, err := d.Message(eventType(request.Verb), request)
 		if err != nil {
-			results[i].Err = &driver.Refusal{Reason: api.ReasonDispatchRefused, Err: err}
+			results[i].Err = &driver.RefusalError{Reason: api.ReasonDispatchRefused, Err: err}
 			continue
 		}
 		messages, positions = append(messages, m), append(positions, i)
@@ -49,7 +49,7 @@ func (d *Driver) Dispatch(ctx context.Context, requests []driver.Request) []driv
 		i := positions[j]
 		err = fmt.Errorf("send to provider %s: %w", requests[i].Provider.Name, err)
 		if errors.Is(err, queue.ErrRefused) {
-			err = &driver.Refusal{Reason: api.ReasonDispatchRefused, Err: err}
+			err = &driver.RefusalError{Reason: api.ReasonDispatchRefused, Err: err}
 		}
 		results[i].Err = err
 	}
