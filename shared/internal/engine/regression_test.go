@@ -155,6 +155,16 @@ func TestAMessageThatFailsSendsNoOthersToWaitForClaims(t *testing.T) {
 	assert.Len(t, h.Queues.Peek(work), 1, "only the message that failed")
 }
 
+func TestARepeatedReportLeavesAReadyResourceReady(t *testing.T) {
+	h, p := setUp(t)
+	h.Apply(shop(plainA, bOnA+`, readyWhen: "${self.parent == a.id}"`))
+	writes := 0
+	failWrite(h, func([]table.Write) bool { writes++; return writes == 2 })
+	p.Finish("apply b")
+	h.RequirePhase("shop", api.PhaseReady)
+	assert.Equal(t, 1, writes, "only the time of the report is new")
+}
+
 func TestTriggersHearOfARestWhileARolloutIsOpen(t *testing.T) {
 	h, p := setUp(t)
 	h.Apply("{kind: Trigger, name: follow, on: {run: {name: shop}}, action: {apply: {name: child}}}")
