@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/cairn/cairn/docs/docstest"
@@ -42,14 +43,14 @@ func TestEveryExampleInTheHelpParses(t *testing.T) {
 func TestACommandLineThatIsWrongDoesNotParse(t *testing.T) {
 	for _, line := range []string{
 		"cairn aply", "cairn dlq", "cairn dlq purge", "cairn get", "cairn get a b", "cairn get a -o dot", "cairn list --nope",
-		"cairn wait a --timeout 5", "cairn applier", "x=$(bin/cairn nope | jq .)",
+		"cairn wait a --timeout 5", "cairn applier", "cairn dev --endpoint", "x=$(bin/cairn nope | jq .)",
 	} {
 		assert.Error(t, parseScript(line, true), line)
 	}
 }
 
 // parseScript takes each cairn command of a script as far as it goes without running. Running
-// text often names a command without its arguments, so those are required only if whole is set.
+// text often names a command or a flag without its arguments, so those are required only if whole is set.
 func parseScript(script string, whole bool) error {
 	commands, err := docstest.Commands(script)
 	faults := []error{err}
@@ -71,7 +72,11 @@ func parseLine(args []string, whole bool) error {
 	}
 	cmd.InitDefaultHelpFlag()
 	cmd.InitDefaultVersionFlag()
-	if err := errors.Join(cmd.ParseFlags(rest), a.checkGlobals(cmd, nil)); err != nil {
+	err = cmd.ParseFlags(rest)
+	if _, bare := errors.AsType[*pflag.ValueRequiredError](err); bare && !whole {
+		return nil
+	}
+	if err := errors.Join(err, a.checkGlobals(cmd, nil)); err != nil {
 		return err
 	}
 	switch args = cmd.Flags().Args(); {
