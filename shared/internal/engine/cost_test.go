@@ -13,6 +13,7 @@ import (
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/engine/enginetest"
+	"github.com/cairn/cairn/shared/internal/inspect"
 	"github.com/cairn/cairn/shared/internal/queue"
 	"github.com/cairn/cairn/shared/internal/queue/queuetest"
 	"github.com/cairn/cairn/shared/internal/table"
@@ -222,4 +223,25 @@ func TestNoInvocationNearsItsTimeoutOnASlowTable(t *testing.T) {
 	}
 	h.Settle()
 	assert.EqualValues(t, 2, h.RequirePhase("shop", api.PhaseReady).Generation)
+}
+
+// BenchmarkList reads 10,000 ready runs as `cairn list` does.
+func BenchmarkList(b *testing.B) {
+	const runs = 10_000
+	h := enginetest.New(b)
+	for i := range runs {
+		h.Apply(fmt.Sprintf("{name: run-%d, labels: {team: shop}, resources: [{name: a, type: value}]}", i))
+	}
+	c := countCalls(h)
+	inspector := inspect.New(h.Config.Table, h.Env)
+	for b.Loop() {
+		listed := 0
+		for _, err := range inspector.Runs(b.Context()) {
+			require.NoError(b, err)
+			listed++
+		}
+		require.Equal(b, runs, listed)
+	}
+	b.ReportMetric(c.per(b.N)["calls"], "requests/op")
+	b.ReportMetric(c.per(b.N)["read units"], "read-units/op")
 }
