@@ -40,7 +40,7 @@ var layers = [][]string{
 	{"graph", "schedule", "driver"},
 	{"document", "expr", "message"},
 	{"table", "queue"},
-	{"outbound", "metrics", "ambient", "awscall", "cache", "spell"},
+	{"outbound", "metrics", "ambient", "awscall", "cache", "deflate", "spell"},
 	{"api"},
 }
 

@@ -2,7 +2,6 @@ package desire
 
 import (
 	"bytes"
-	"compress/flate"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
@@ -10,12 +9,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/deflate"
 	"github.com/cairn/cairn/shared/internal/table"
 )
 
@@ -56,29 +54,18 @@ func tooLarge(t Target, size int) string {
 	return fmt.Sprintf("%s is %d bytes of JSON, over the limit of %d KiB for one resource's outputs", t, size, api.MaxOutputsBytes>>10)
 }
 
-// compressors are kept because each holds about a megabyte of tables.
-var compressors = sync.Pool{New: func() any {
-	w, _ := flate.NewWriter(nil, flate.BestSpeed) // fails only for an unknown level
-	return w
-}}
-
 func pack(data []byte, newBlob func() string) (Payload, chunks) {
 	p := Payload{Digest: digestOf(data)}
 	if len(data) <= plainBytes {
 		p.Plain = string(data)
 		return p, nil
 	}
-	var packed bytes.Buffer
-	w, _ := compressors.Get().(*flate.Writer)
-	defer compressors.Put(w)
-	w.Reset(&packed)
-	_, _ = w.Write(data) // a bytes.Buffer takes everything
-	_ = w.Close()
-	if packed.Len() <= inlineBytes {
-		p.Packed = base64.StdEncoding.EncodeToString(packed.Bytes())
+	packed := deflate.Compress(data)
+	if len(packed) <= inlineBytes {
+		p.Packed = base64.StdEncoding.EncodeToString(packed)
 		return p, nil
 	}
-	parts := slices.Collect(slices.Chunk(packed.Bytes(), chunkBytes))
+	parts := slices.Collect(slices.Chunk(packed, chunkBytes))
 	p.Blob, p.Chunks = newBlob(), len(parts)
 	return p, parts
 }
@@ -134,7 +121,7 @@ func (s *Store) unpack(ctx context.Context, pk string, p Payload, into any) erro
 		}
 		// Nothing sound is larger than a share with its descriptor.
 		const bound = 2 * api.MaxRolloutBytes
-		if data, err = io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(packed)), bound)); err != nil {
+		if data, err = deflate.Expand(bytes.NewReader(packed), bound); err != nil {
 			return fmt.Errorf("it is damaged: %w", err)
 		}
 	}

@@ -2,15 +2,14 @@ package store
 
 import (
 	"bytes"
-	"compress/flate"
 	"context"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
+	"github.com/cairn/cairn/shared/internal/deflate"
 	"github.com/cairn/cairn/shared/internal/run"
 	"github.com/cairn/cairn/shared/internal/table"
 )
@@ -27,21 +26,9 @@ const (
 	chunkSize = 256 << 10
 )
 
-var compressors = sync.Pool{New: func() any {
-	w, _ := flate.NewWriter(nil, flate.BestSpeed) // fails only for an unknown level
-	return w
-}}
-
 // pack compresses data into chunks.
 func pack(data []byte) [][]byte {
-	var buf bytes.Buffer
-	w, _ := compressors.Get().(*flate.Writer)
-	defer compressors.Put(w)
-	w.Reset(&buf)
-	// A bytes.Buffer takes all that it is given.
-	_, _ = w.Write(data)
-	_ = w.Close()
-	return slices.Collect(slices.Chunk(buf.Bytes(), chunkSize))
+	return slices.Collect(slices.Chunk(deflate.Compress(data), chunkSize))
 }
 
 // unpack is the reverse of pack, for a value of at most limit bytes with the given digest.
@@ -56,7 +43,7 @@ func unpack(chunks []table.Item, digest string, limit int) ([]byte, error) {
 		}
 		readers[i] = bytes.NewReader(chunk.Data)
 	}
-	data, err := io.ReadAll(io.LimitReader(flate.NewReader(io.MultiReader(readers...)), int64(limit)))
+	data, err := deflate.Expand(io.MultiReader(readers...), int64(limit))
 	if err != nil || run.Sum(data) != digest {
 		return nil, fmt.Errorf("blob %s is damaged: it does not match its digest", chunks[0].Key)
 	}
