@@ -125,7 +125,7 @@ func (s *Store) putResource(r *run.Resource, blobs *blobWrites) []table.Write {
 	spilled := s.spill(blobs.owner, r.Name, &r.History)
 	stored := *r
 	strip(stored.Blobs())
-	item := newItem(s, runKey(blobs.owner, skResource+r.Key), &stored)
+	item := newItem(s, RunKey(blobs.owner, skResource+r.Key), &stored)
 	item.Expires = r.Expires.Time()
 	put := table.Put(item, r.Rev)
 	r.Rev = item.Rev

@@ -19,7 +19,7 @@ type Cursor struct {
 
 // Cursor reads the cursor of one of an incarnation's joins.
 func (s *Store) Cursor(ctx context.Context, id, join string) (Cursor, error) {
-	items, err := s.table.Get(ctx, runKey(id, skCursor+join))
+	items, err := s.table.Get(ctx, RunKey(id, skCursor+join))
 	if err != nil {
 		return Cursor{}, fmt.Errorf("read a cursor: %w", err)
 	}

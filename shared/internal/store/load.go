@@ -33,7 +33,7 @@ type View struct {
 func (s *Store) Load(ctx context.Context, w Want) (View, error) {
 	keys := make([]table.Key, 0, len(w.Keys)+2)
 	for _, key := range w.Keys {
-		keys = append(keys, runKey(w.RunID, skResource+key))
+		keys = append(keys, RunKey(w.RunID, skResource+key))
 	}
 	if w.Run != "" {
 		keys = append(keys, headKey(w.Run))

@@ -130,7 +130,7 @@ func (s *Store) putRecords(ctx context.Context, c Change) ([]table.Write, error)
 		writes = append(writes, table.Put(item, ""))
 	}
 	if c.Reply != nil {
-		writes = append(writes, table.Put(newItem(s, runKey(c.RunID, skReply+idKey(c.Reply.CommandID)), c.Reply), ""))
+		writes = append(writes, table.Put(newItem(s, RunKey(c.RunID, skReply+idKey(c.Reply.CommandID)), c.Reply), ""))
 	}
 	if c.Finish != nil {
 		item, err := s.finishItem(ctx, *c.Finish)

@@ -15,9 +15,6 @@ const (
 	PrefixCertificates = "k#"
 )
 
-// RunKey returns the key of an item in an incarnation's partition.
-func RunKey(id, sk string) table.Key { return runKey(id, sk) }
-
 // Unchanged lets a commit through only if c is still the catalog.
 func (c *Catalog) Unchanged() table.Write { return table.Check(catalogKey, c.Rev) }
 

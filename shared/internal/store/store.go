@@ -86,7 +86,8 @@ func headKey(name string) table.Key {
 	return table.Key{PK: pkHeads + shard(name, headShards), SK: name}
 }
 
-func runKey(id, sk string) table.Key { return table.Key{PK: pkRun + id, SK: sk} }
+// RunKey returns the key of an item in an incarnation's partition.
+func RunKey(id, sk string) table.Key { return table.Key{PK: pkRun + id, SK: sk} }
 
 func sortable(t run.Time) string { return fmt.Sprintf("%016x", int64(t)) }
 

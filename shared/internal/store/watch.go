@@ -28,7 +28,7 @@ func TopicRun(name string) string { return "run#" + name }
 
 // keys returns where the watch is found by topic, and by the run that must remove it.
 func (w Watch) keys() (byTopic, byRun table.Key) {
-	return table.Key{PK: pkWatch + w.Topic, SK: w.RunID + "#" + w.Key}, runKey(w.RunID, skWatch+w.Topic+"#"+w.Key)
+	return table.Key{PK: pkWatch + w.Topic, SK: w.RunID + "#" + w.Key}, RunKey(w.RunID, skWatch+w.Topic+"#"+w.Key)
 }
 
 // Watch stores w. It lasts until its run is buried.
