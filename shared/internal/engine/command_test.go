@@ -305,3 +305,62 @@ func TestTTLRunsFromTheLastApply(t *testing.T) {
 	h.Advance(2 * time.Minute)
 	assert.Equal(t, api.ReasonExpired, h.RequirePhase("shop", api.PhaseDeleted).Reason)
 }
+
+func TestCommandsOfTheSameSecondKeepTheirOrder(t *testing.T) {
+	for name, gap := range map[string]time.Duration{"sent one by one": 10 * time.Millisecond, "sent together": 0} {
+		t.Run(name, func(t *testing.T) {
+			h, p := setUp(t)
+			second := h.Now().Truncate(time.Second)
+			for size, id := range []string{"c", "b", "a"} {
+				enginetest.Send(h, commands, api.Event{Type: api.EventApply, ID: id, Time: second}, h.Documents(sized(size))[0])
+				h.Jump(gap)
+			}
+			h.Settle()
+			assert.Equal(t, api.Accepted, h.Receipt("a").Status)
+			assert.Equal(t, int64(2), p.Last("apply a").Spec["size"])
+		})
+	}
+	t.Run("and delivered out of order", func(t *testing.T) {
+		h, _ := setUp(t)
+		second := h.Now().Truncate(time.Second)
+		enginetest.Send(h, commands, api.Event{Type: api.EventApply, ID: "z", Time: second}, h.Documents(chain)[0])
+		_, err := h.Queues.Receive(t.Context(), commands, queue.Poll{})
+		require.NoError(t, err)
+		h.Jump(10 * time.Millisecond)
+		enginetest.Send(h, commands, api.Event{Type: api.EventDelete, ID: "a", Time: second}, api.DeleteCommand{Name: "shop"})
+		h.Advance(2 * enginetest.Visibility)
+		assert.Equal(t, api.Superseded, h.Receipt("z").Status)
+	})
+}
+
+func TestARetryMakesAnAbandonedResourceAnew(t *testing.T) {
+	h, p := setUp(t)
+	h.Apply(chain)
+	abandoned := h.Resource("shop", "b").ResourceID
+	enginetest.Command(h, api.EventAbandon, api.AbandonCommand{Name: "shop", Resource: "b"})
+	p.Reset()
+	h.Retry("shop")
+	h.RequirePhase("shop", api.PhaseReady)
+	assert.Equal(t, []string{"apply b"}, p.Log())
+	assert.NotEqual(t, abandoned, p.Last("apply b").ResourceID)
+	assert.Contains(t, enginetest.Command(h, api.EventRetry, api.RetryCommand{Name: "shop"}).Message, "nothing to retry")
+}
+
+func TestACancelledRunSaysWhatItStillWaitsFor(t *testing.T) {
+	h, p := setUp(t)
+	p.Hold("apply a")
+	h.Apply(chain)
+	h.Cancel("shop")
+	assert.Contains(t, h.RequirePhase("shop", api.PhaseProgressing).Message, "in flight")
+	p.Finish("apply a")
+	assert.NotContains(t, h.RequirePhase("shop", api.PhaseCancelled).Message, "in flight")
+}
+
+func TestAReplyToThatFitsNoItemIsDeadLetteredAtOnce(t *testing.T) {
+	h := enginetest.New(t)
+	h.SendBody(commands, fmt.Sprintf(`{"type": "cairn.apply", "replyto": %q, "data": {"name": "x"}}`, strings.Repeat("q", 500<<10)))
+	h.Settle()
+	dead := h.Queues.Peek(commands + "-dlq")
+	require.Len(t, dead, 1)
+	assert.Contains(t, dead[0].Attributes[api.ErrorAttribute], "replyto")
+}

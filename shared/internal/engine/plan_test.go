@@ -119,3 +119,18 @@ func requireAsPlanned(t *rapid.T, plan api.Plan, p *enginetest.Provider) {
 	}
 	require.Empty(t, unexplained, "sent and not planned: %+v", plan)
 }
+
+func TestAnIdenticalDocumentPlansWhatItDoes(t *testing.T) {
+	for rule, note := range map[string]string{"patch: {backups: true}": "would change it", "deny: ${true}": "denied by policy late"} {
+		h, p := setUp(t)
+		h.Apply(shop(plainA))
+		p.Reset()
+		h.Apply("kind: Policy\nname: late\nmatch: ${true}\n" + rule)
+		plan := h.Plan(shop(plainA))
+		assert.Empty(t, plan.Refusals)
+		assert.Equal(t, api.ActionUnchanged, plan.Changes[0].Action)
+		assert.Contains(t, plan.Changes[0].Note, note)
+		h.Apply(shop(plainA))
+		assert.Empty(t, p.Log())
+	}
+}

@@ -331,3 +331,16 @@ func TestLargeValuesLiveInBlobsAndAreRemovedWithTheirLastUse(t *testing.T) {
 	h.RequirePhase("shop", api.PhaseDeleted)
 	assert.Zero(t, blobs())
 }
+
+func TestNotesOfTheSameSecondAreAllCalledBack(t *testing.T) {
+	h, p := setUp(t)
+	p.Hold("apply a")
+	h.Apply(shop(plainA))
+	note := api.Report{Token: p.Last("apply a").Token, Status: api.Provisioning, CheckAfter: api.Duration(time.Second)}
+	second := h.Now().Truncate(time.Second)
+	for range 3 {
+		enginetest.Send(h, enginetest.Stack.Callbacks(), api.Event{Type: api.EventResourceStatus, Time: second}, note)
+		h.Advance(2 * time.Second)
+	}
+	assert.Len(t, p.All("apply a"), 4)
+}
