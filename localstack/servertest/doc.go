@@ -4,6 +4,6 @@
 //
 // Each listens on loopback only and is stopped when its test ends; any number
 // can run at once. The programs come from tools/install, and a test fails if
-// one is missing, so tests that use this package carry the build tag "real".
+// one is missing, so tests that start one carry the build tag "real".
 // It knows nothing of Cairn's own code, and only tests may import it.
 package servertest
