@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/cairn/cairn/localstack/outputtest"
 )
 
 // Dev runs `cairn dev` on a free port until the test ends, and returns the
@@ -15,14 +17,14 @@ import (
 func Dev(tb testing.TB, flags ...string) []string {
 	tb.Helper()
 	cmd := exec.CommandContext(tb.Context(), "cairn", append([]string{"dev", "--listen", "127.0.0.1:0"}, flags...)...)
-	var log screen
+	var log outputtest.Buffer
 	cmd.Env, cmd.Stderr = []string{"HOME=" + os.DevNull}, &log
 	stdout, err := cmd.StdoutPipe()
 	require.NoError(tb, err)
 	require.NoError(tb, cmd.Start())
 	tb.Cleanup(func() {
 		if _ = cmd.Wait(); tb.Failed() { // the test's context has killed it
-			tb.Logf("cairn dev logged:\n%s", log.since(0))
+			tb.Logf("cairn dev logged:\n%s", log.String())
 		}
 	})
 	var env []string

@@ -1,7 +1,6 @@
 package docstest
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +16,7 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/interp"
 
+	"github.com/cairn/cairn/localstack/outputtest"
 	"github.com/cairn/cairn/localstack/servertest"
 )
 
@@ -53,7 +53,7 @@ func Main(m *testing.M) error {
 type Shell struct {
 	tb      testing.TB
 	runner  *interp.Runner
-	screen  screen
+	screen  outputtest.Buffer
 	running sync.WaitGroup
 	// address is where the local stack listens.
 	address string
@@ -90,7 +90,7 @@ func NewShell(tb testing.TB, env []string) *Shell {
 	tb.Cleanup(func() {
 		s.running.Wait() // the test's context has ended, which kills them
 		if tb.Failed() {
-			tb.Logf("the terminal shows:\n%s", s.screen.since(0))
+			tb.Logf("the terminal shows:\n%s", s.screen.String())
 		}
 	})
 	return s
@@ -127,11 +127,11 @@ func (s *Shell) Run(script string) string {
 	// What the script leaves in the background needs the context after Run returns.
 	ctx, cancel := context.WithCancel(s.tb.Context())
 	defer time.AfterFunc(Patience, cancel).Stop()
-	start := len(s.screen.since(0))
+	start := len(s.screen.String())
 	for _, statement := range file.Stmts {
 		require.NoError(s.tb, s.runner.Run(ctx, statement), "line %d of:\n%s", statement.Pos().Line(), script)
 	}
-	return s.screen.since(start)
+	return s.screen.String()[start:]
 }
 
 // Getenv returns one of the shell's variables.
@@ -171,22 +171,4 @@ func (s *Shell) execute(ctx context.Context, args []string) error {
 		return interp.ExitStatus(exit.ExitCode())
 	}
 	return err
-}
-
-// screen collects what programs print, from several at once.
-type screen struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (s *screen) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.Write(p)
-}
-
-func (s *screen) since(offset int) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.String()[offset:]
 }

@@ -1,8 +1,6 @@
 package applier_test
 
 import (
-	"bytes"
-	"sync"
 	"testing"
 	"time"
 
@@ -24,24 +22,6 @@ func eventually(tb testing.TB, condition func() (ok bool, state any), what strin
 			tb.Fatalf("gave up waiting for %s: %+v", what, state)
 		}
 	}
-}
-
-// transcript collects what several goroutines write.
-type transcript struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (t *transcript) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.text.Write(p)
-}
-
-func (t *transcript) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.text.String()
 }
 
 func configMap(name, value string) api.Object {

@@ -28,6 +28,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/cairn/cairn/localstack"
+	"github.com/cairn/cairn/localstack/outputtest"
 	"github.com/cairn/cairn/localstack/servertest"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/client"
@@ -54,8 +55,8 @@ func (c cairn) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (c cairn) startApplier(kubeconfig string, flags ...string) (*exec.Cmd, *transcript) {
-	cmd, log := c.command(append([]string{"applier", "--provider", east.Name, "--kubeconfig", kubeconfig}, flags...)...), &transcript{}
+func (c cairn) startApplier(kubeconfig string, flags ...string) (*exec.Cmd, *outputtest.Buffer) {
+	cmd, log := c.command(append([]string{"applier", "--provider", east.Name, "--kubeconfig", kubeconfig}, flags...)...), &outputtest.Buffer{}
 	cmd.Stderr = log
 	require.NoError(c.stack, cmd.Start())
 	c.stack.Cleanup(func() {

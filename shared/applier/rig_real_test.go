@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/cairn/cairn/localstack/outputtest"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/applier"
 	"github.com/cairn/cairn/shared/internal/ambient"
@@ -37,7 +38,7 @@ type rig struct {
 	queues    *queuetest.Memory
 	store     *desire.Store
 	driver    *kube.Driver
-	log       transcript
+	log       outputtest.Buffer
 	sequences map[string]int64
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/cairn/cairn/localstack"
 	"github.com/cairn/cairn/localstack/localstacktest"
+	"github.com/cairn/cairn/localstack/outputtest"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/client"
 	"github.com/cairn/cairn/shared/internal/ambient"
@@ -43,7 +44,7 @@ type stack struct {
 	queues      queue.Queues
 	muted       atomic.Bool
 	store       *desire.Store
-	log, counts transcript
+	log, counts outputtest.Buffer
 	// tick is called while the test waits, so that a played applier can work.
 	tick func()
 	// around, if set, stands in front of the functions' requests to AWS.

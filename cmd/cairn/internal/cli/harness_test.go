@@ -1,7 +1,6 @@
 package cli_test
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,6 +19,7 @@ import (
 	"github.com/cairn/cairn/cmd/cairn/internal/cli"
 	"github.com/cairn/cairn/localstack"
 	"github.com/cairn/cairn/localstack/localstacktest"
+	"github.com/cairn/cairn/localstack/outputtest"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/provider"
 )
@@ -117,23 +117,8 @@ func (u *user) file(text string) string {
 	return path
 }
 
-// stream is output that a test can read while it is written.
-type stream struct {
-	mu  sync.Mutex
-	buf bytes.Buffer
-}
-
-func (s *stream) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.buf.Write(p)
-}
-
-func (s *stream) String() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.buf.String()
-}
+// stream is output that a test can wait for.
+type stream struct{ outputtest.Buffer }
 
 func (s *stream) await(t *testing.T, text string) {
 	t.Helper()
