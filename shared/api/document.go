@@ -106,7 +106,7 @@ const (
 type DeletionPolicy string
 
 const (
-	// Delete, the default, removes it.
+	// Delete removes it, and is the default.
 	Delete DeletionPolicy = "Delete"
 	// Retain leaves it in place, with all that it depends on.
 	Retain DeletionPolicy = "Retain"

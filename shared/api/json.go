@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 )
@@ -147,9 +148,7 @@ func markFloats(v any) any {
 // changes neither.
 func (o Object) Merge(patch Object) Object {
 	out := make(Object, len(o)+len(patch))
-	for k, v := range o {
-		out[k] = v
-	}
+	maps.Copy(out, o)
 	for k, v := range patch {
 		switch v := v.(type) {
 		case nil:

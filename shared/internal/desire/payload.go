@@ -22,7 +22,7 @@ const (
 	plainBytes = 512
 	// inlineBytes keeps the items that are read on every pass small.
 	inlineBytes = 4 << 10
-	chunkBytes  = 350 << 10
+	chunkBytes  = 256 << 10
 )
 
 // ErrReplaced says that a payload was replaced after its slot was read. Read the slot again.

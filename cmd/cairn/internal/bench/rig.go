@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -46,8 +47,8 @@ type cleanups []func(context.Context) error
 // run goes on after ctx has ended, so that an interrupt leaves nothing behind.
 func (c *cleanups) run(ctx context.Context) error {
 	var errs []error
-	for i := len(*c) - 1; i >= 0; i-- {
-		errs = append(errs, (*c)[i](context.WithoutCancel(ctx)))
+	for _, undo := range slices.Backward(*c) {
+		errs = append(errs, undo(context.WithoutCancel(ctx)))
 	}
 	*c = nil
 	return errors.Join(errs...)
