@@ -66,7 +66,7 @@ bench: ## Run the Go benchmarks
 	go test -run '^$$' -bench . -benchmem $(PKGS)
 
 figures: build ## Measure all that docs/performance.md shows (needs Linux, `make tools` and a quiet machine)
-	CAIRN_STACK= bin/cairn bench --workload chain-50,fan-200,diamonds-200 --lifecycle --rounds 3
+	CAIRN_STACK= bin/cairn bench --lifecycle --rounds 3
 	CAIRN_STACK= bin/cairn bench --workload chain-500,fan-2000,diamonds-2000,diamonds-1
 	go test -tags real -v -run AreSmall -bench Start -benchtime 9x ./cmd/cairn/internal/bench
 	go test -run '^$$' -bench List -benchtime 3x ./shared/internal/engine

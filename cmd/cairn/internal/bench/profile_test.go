@@ -10,7 +10,7 @@ import (
 
 // BenchmarkWorkload is for profiles: add -cpuprofile.
 func BenchmarkWorkload(b *testing.B) {
-	for _, name := range Standard {
+	for _, name := range All {
 		b.Run(name, func(b *testing.B) {
 			w, err := Parse(name)
 			require.NoError(b, err)

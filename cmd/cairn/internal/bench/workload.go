@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -9,7 +10,10 @@ import (
 )
 
 // Standard names the workloads that are run unless others are asked for.
-var Standard = []string{"chain-50", "fan-200", "diamonds-200", "chain-500", "fan-2000", "diamonds-2000"}
+var Standard = []string{"chain-50", "fan-200", "diamonds-200"}
+
+// All adds each of them at ten times the size, which takes an emulator minutes.
+var All = slices.Concat(Standard, []string{"chain-500", "fan-2000", "diamonds-2000"})
 
 // Workload is some runs of one graph, applied at once.
 type Workload struct {

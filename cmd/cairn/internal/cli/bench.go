@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cairn/cairn/cmd/cairn/internal/bench"
+	"github.com/cairn/cairn/cmd/cairn/internal/view"
 )
 
 func (a *app) benchCommand() *cobra.Command {
@@ -26,23 +28,27 @@ embedded stack and ignores your AWS settings. Requests are always counted on an
 embedded stack, where the bench can see those of the functions.`,
 		Example: `  cairn bench
   cairn bench --workload chain-50 -o json
-  cairn bench --workload fan-9998 --lifecycle`,
+  cairn bench --workload all
+  cairn bench --workload fan-1000 --lifecycle`,
 		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.bench(cmd.Context(), names, opts, cmd.Flags().Changed("stack") || a.getenv("CAIRN_STACK") != "")
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&names, "workload", bench.Standard, "`names` such as chain-N (N in a row), fan-N (a root, N in parallel, a sink) or diamonds-N (N runs of four)")
+	flags.StringSliceVar(&names, "workload", bench.Standard, "`names` such as chain-N (N in a row), fan-N (a root, N in parallel, a sink) or diamonds-N (N runs of four); all is the default three, and each at ten times the size")
 	flags.BoolVar(&opts.Lifecycle, "lifecycle", false, "also measure an update of every resource, and the teardown")
 	flags.IntVar(&opts.Rounds, "rounds", 1, "measure this `many` times, and show the round of median speed")
-	must(cmd.RegisterFlagCompletionFunc("workload", cobra.FixedCompletions(bench.Standard, cobra.ShellCompDirectiveNoFileComp)))
+	must(cmd.RegisterFlagCompletionFunc("workload", cobra.FixedCompletions(bench.All, cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
 }
 
 func (a *app) bench(ctx context.Context, names []string, opts bench.Options, named bool) error {
 	if len(names) == 0 || opts.Rounds < 1 {
 		return usagef("bench needs at least one workload and one round")
+	}
+	if slices.Equal(names, []string{"all"}) {
+		names = bench.All
 	}
 	workloads := make([]bench.Workload, len(names))
 	for i, name := range names {
@@ -64,7 +70,7 @@ func (a *app) bench(ctx context.Context, names []string, opts bench.Options, nam
 	a.log.Say("%s", where)
 	var results []bench.Result
 	for _, w := range workloads {
-		a.log.Say("%s: %d resources", w.Name, w.Size())
+		a.log.Say("%s: %s", w.Name, view.Count(w.Size(), "resource"))
 		more, err := bench.Run(ctx, w, opts)
 		if err != nil {
 			return err
