@@ -101,6 +101,13 @@ func TestAnAbandonedResourceThatIsSkippedComesToRest(t *testing.T) {
 		enginetest.Command(h, api.EventAbandon, api.AbandonCommand{Name: "shop", Resource: "b"})
 		h.RequirePhase("shop", api.PhaseReady)
 	})
+	t.Run("because it is excluded, and then offers no outputs", func(t *testing.T) {
+		h, p := setUp(t)
+		h.Apply(shop(`name: gate, type: thing, spec: {open: true}`, plainA+`, includeWhen: "${gate.open}"`) + `outputs: {id: "${a.id}"}`)
+		enginetest.Command(h, api.EventAbandon, api.AbandonCommand{Name: "shop", Resource: "a"})
+		p.Report("apply gate", api.Report{Status: api.Running, Outputs: api.Object{"open": false}})
+		assert.Empty(t, h.RequirePhase("shop", api.PhaseReady).Outputs)
+	})
 	t.Run("because its parent is", func(t *testing.T) {
 		h, p := setUp(t)
 		h.Apply(shop(`name: gate, type: thing, spec: {open: true}`, plainA+`, includeWhen: "${gate.open}"`, bOnA))

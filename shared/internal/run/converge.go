@@ -23,11 +23,8 @@ func (s *step) converge() {
 		return
 	}
 	s.r.Answered = "" // it lasts only while each step comes to the same question
-	if s.lost() {
-		return
-	}
-	if parent := s.skippedParent(); parent != nil {
-		s.skip(api.ReasonDependencySkipped, parent.Name+" is skipped")
+	if i := slices.IndexFunc(s.sight.Awaited, func(p *Resource) bool { return p.Skipped }); i >= 0 {
+		s.skip(api.ReasonDependencySkipped, s.sight.Awaited[i].Name+" is skipped")
 		return
 	}
 	if err := s.sight.Inputs.check(); err != nil {
@@ -50,19 +47,15 @@ func (s *step) converge() {
 			return
 		}
 	}
+	if s.lost() {
+		return
+	}
 	s.r.Skipped, s.r.Expires = false, 0
 	if s.node.Each && !a.Instance {
 		s.expand(scope)
 		return
 	}
 	s.provision(scope)
-}
-
-func (s *step) skippedParent() *Resource {
-	if i := slices.IndexFunc(s.sight.Awaited, func(p *Resource) bool { return p.Skipped }); i >= 0 {
-		return s.sight.Awaited[i]
-	}
-	return nil
 }
 
 // lost reports whether the thing was abandoned, or was protected and vanished,
@@ -77,7 +70,7 @@ func (s *step) lost() bool {
 			"its provider says that it is gone, and a protected resource is not made anew unasked: retry to make it")
 	default:
 		// Dependents keep what they were given. Without outputs there is nothing to give.
-		r.Settled, r.Skipped, r.Failure = true, r.Outputs.IsZero() || s.skippedParent() != nil, 0
+		r.Settled, r.Skipped, r.Failure = true, r.Outputs.IsZero(), 0
 		if !r.Skipped { // or its edges would be pruned in every pass
 			r.Edges.setWords(s.parents())
 		}
@@ -91,7 +84,7 @@ func (s *step) skip(reason api.Reason, message string) {
 	r.Progress = Progress{Pass: r.Pass, Settled: true, Skipped: true}
 	r.Expires = 0
 	switch {
-	case r.Left:
+	case r.Left, r.Lost == api.ReasonAbandoned && r.LostIn >= s.Head.Asked:
 	case r.MayExist:
 		s.to(api.PendingDeletion, reason, message)
 	default:

@@ -130,7 +130,8 @@ func (u *user) lastGood() (generation int64) {
 	history, err := u.inspect.History(u.ctx, u.name)
 	u.must(err)
 	for _, t := range history {
-		if t.Resource == "" && (t.To == string(api.PhaseReady) || t.Reason == api.ReasonPruning) {
+		aborted := t.From == string(api.PhasePreparing) // back to READY, under the candidate's generation
+		if t.Resource == "" && !aborted && (t.To == string(api.PhaseReady) || t.Reason == api.ReasonPruning) {
 			generation = t.Generation
 		}
 	}
