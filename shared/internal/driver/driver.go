@@ -41,6 +41,8 @@ type Request struct {
 	// DeletionPolicy is the resource's present one, for a driver that would
 	// otherwise remove or remake a thing of its own accord.
 	DeletionPolicy api.DeletionPolicy
+	// Detaches says that the apply's success lets something go that the thing has depended on.
+	Detaches bool
 	// Secrets are the sensitive values that went into Spec, and SecretFields
 	// the top-level fields of Spec that hold them.
 	Secrets      []string

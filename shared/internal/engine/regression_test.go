@@ -232,3 +232,28 @@ func TestARetainedObjectThatGetsANewNameKeepsWhatItDependsOn(t *testing.T) {
 	assert.True(t, inHistory(h, "k", api.ReasonRetained))
 	assert.Empty(t, p.All("delete a"))
 }
+
+func TestAParentOutlivesAFormerObjectThatAFinalizerHolds(t *testing.T) {
+	h, p := setUp(t)
+	applier := withCluster(t, h)
+	converge := func() {
+		for range 3 {
+			applier.Work()
+			h.Settle()
+		}
+	}
+	h.Apply(shop(plainA, manifest("old", "${a.id}")))
+	converge()
+	for target := range applier.Objects {
+		applier.Obstacles[target] = desire.Waiting(api.ReasonWaitingForDeletion, "a finalizer holds it")
+	}
+	h.Apply(shop(manifest("new", "none")))
+	converge()
+	assert.Equal(t, api.ReasonWaitingForDeletion, h.RequirePhase("shop", api.PhaseProgressing).Reason)
+	assert.Empty(t, p.All("delete a"))
+
+	clear(applier.Obstacles)
+	converge()
+	h.RequirePhase("shop", api.PhaseReady)
+	assert.Len(t, p.All("delete a"), 1)
+}

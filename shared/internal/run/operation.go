@@ -133,7 +133,7 @@ func (f *Frame) Request(r *Resource) driver.Request {
 	return driver.Request{
 		ID: r.ID + "-" + strconv.FormatInt(op.Sequence, 10), Time: op.At.Time(), Verb: op.Verb, Round: op.Round,
 		RunID: f.Head.ID, Provider: provider, Adopt: r.Adopt, DeletionPolicy: r.Policy,
-		Secrets: held.Values, SecretFields: held.fields().Names, Memo: r.Memo.Data,
+		Secrets: held.Values, SecretFields: held.fields().Names, Memo: r.Memo.Data, Detaches: !op.Outgrown.IsZero(),
 		Request: api.Request{
 			ResourceID: r.ID, Run: f.Head.Name, Name: op.Name, Type: r.Type, Sequence: op.Sequence,
 			Deadline: op.Deadline.Time(), Spec: spec, Outputs: outputs.Object(), Token: token.String(),

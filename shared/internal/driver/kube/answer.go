@@ -50,7 +50,7 @@ func applyAnswer(view desire.View, owner desire.Owner, s spec, r driver.Request)
 		// up the rollback that would put this one back.
 		return driver.Answer{Status: driver.Running}, false
 	default:
-		answer = objectAnswer(view, s.Target, wasReady, readyMemo)
+		answer = objectAnswer(view, s.Target, wasReady, readyMemo, r.Detaches)
 		// The applier may have answered just before the protection was lifted.
 		answer.Retryable = answer.Reason == api.ReasonProtected && r.DeletionPolicy != api.Protect
 	}
@@ -62,8 +62,8 @@ func shadowed(slot desire.Slot, owner desire.Owner) bool {
 	return slot.Apply != nil && slot.Apply.Active().Owner != owner
 }
 
-func objectAnswer(view desire.View, t desire.Target, wasReady bool, readyMemo []byte) driver.Answer {
-	if answer, ok := obstacle(view, t); ok {
+func objectAnswer(view desire.View, t desire.Target, wasReady bool, readyMemo []byte, detaches bool) driver.Answer {
+	if answer, ok := obstacle(view, t, detaches); ok {
 		return answer
 	}
 	health := view.Current.Status.Mirror.Health
@@ -79,7 +79,7 @@ func objectAnswer(view desire.View, t desire.Target, wasReady bool, readyMemo []
 }
 
 // obstacle returns what stands between an apply and its live object, if anything does.
-func obstacle(view desire.View, t desire.Target) (driver.Answer, bool) {
+func obstacle(view desire.View, t desire.Target, detaches bool) (driver.Answer, bool) {
 	slot := view.Current
 	applied, read := slot.ApplyCondition(), slot.ReadCondition()
 	switch {
@@ -100,8 +100,10 @@ func obstacle(view desire.View, t desire.Target) (driver.Answer, bool) {
 		return unmet(read, "read", t), true
 	}
 	// The old object's finalizers may wait for this one's dependents to move
-	// over, so it is enough that the applier has asked for its deletion.
-	if i := slices.IndexFunc(view.Leaving, desire.Slot.Unanswered); i >= 0 {
+	// over, so it is enough that the applier has asked for its deletion, unless
+	// what the old object depends on could be deleted next.
+	awaited := func(former desire.Slot) bool { return former.Unanswered() || detaches && former.Deleting() }
+	if i := slices.IndexFunc(view.Leaving, awaited); i >= 0 {
 		return unmet(view.Leaving[i].DeleteCondition(), "delete the former", view.Leaving[i].Read.Target), true
 	}
 	return driver.Answer{}, false
