@@ -188,7 +188,7 @@ func (p *Preview) node(n *graph.Node) *expr.Value {
 		return p.resource(n, slot, scope, p.doubtful[n.Index])
 	}
 	p.kept[slot] = p.Get(slot).IsEach()
-	scope.KeysInUse = p.expansion(slot).keysInUse()
+	scope.KeysInUse = p.lastExpansion(n, slot).keysInUse()
 	items, isMap, err := p.Target.Expand(n, scope)
 	if errors.Is(err, graph.ErrDuplicateKey) && !p.doubtful[n.Index] {
 		p.Refuse("%s: %v", n.Name, err)
@@ -222,6 +222,17 @@ func (p *Preview) node(n *graph.Node) *expr.Value {
 		}
 	}
 	return new(gather(items, isMap, values))
+}
+
+// lastExpansion returns the one that an apply finds in slot, or brings back there.
+func (p *Preview) lastExpansion(n *graph.Node, slot string) *Expansion {
+	if r := p.Get(slot); !r.IsEach() {
+		want := desired{node: n, typ: typeEach, generation: p.Target.Generation}
+		if old := want.restorable(p.retired(r)); old != nil {
+			return p.expansion(old.Key)
+		}
+	}
+	return p.expansion(slot)
 }
 
 // doubt says why the instances of a forEach could not be worked out.

@@ -126,6 +126,9 @@ func (p *Preview) decide(c *Planned, spec api.Object) {
 		want.spec = r.Spec // outside policies are not asked again about the same rendering
 	}
 	have, retired := p.asApplyFinds(r, want), p.retired(r)
+	if r.IsEach() {
+		have = Physical{} // it gives way, and is no thing to replace
+	}
 	for i := range retired {
 		retired[i].Physical = p.asApplyFinds(&retired[i], want)
 	}
@@ -158,7 +161,7 @@ func (p *Preview) decide(c *Planned, spec api.Object) {
 			decision.why += "; what it replaced is brought back"
 		}
 	}
-	if decision.kind == create || r.IsEach() {
+	if decision.kind == create {
 		p.noteTakeover(c)
 		return
 	}
