@@ -63,12 +63,15 @@ type desired struct {
 func (f *Context) desire(n *graph.Node, name string) desired {
 	generation, good := f.Target.Generation, f.Head.LastGood.Generation
 	want := desired{node: n, typ: n.Type, generation: generation, rollback: f.Head.RollingBack && generation == good}
-	want.undoing = want.rollback && f.Head.Finished != api.PhaseRolledBack
+	want.undoing = want.rollback && f.Head.undoing()
 	if entries := f.Target.Replaces(name); generation > good && len(entries) > 0 {
 		want.replace, want.named = true, slices.Contains(entries, name) || slices.Contains(entries, n.Name)
 	}
 	return want
 }
+
+// undoing reports whether the run is rolling back, and has yet to get there.
+func (h *Head) undoing() bool { return h.RollingBack && h.Finished != api.PhaseRolledBack }
 
 // decideChange decides between create, update and replace, for plan and apply
 // alike. have is what the slot holds, and retired what that has replaced.
@@ -133,7 +136,7 @@ func (d desired) spares(have *Physical, retired []Resource, c change) bool {
 	if !d.undoing || !wasThere {
 		return false
 	}
-	return c.kind == replaceOldFirst || (c.kind == replaceNewFirst && d.restorable(retired) == nil)
+	return c.kind == replaceOldFirst || c.kind == rerun || (c.kind == replaceNewFirst && d.restorable(retired) == nil)
 }
 
 // anew reports whether p is older than a replace command that covers it.

@@ -21,7 +21,7 @@ func (s *step) seal(verb driver.Verb) {
 	before := r.Op
 	r.Op = Op{
 		Nonce: s.NewID(), Verb: verb, Sequence: r.Op.Sequence + 1, At: s.Now, Deadline: deadline,
-		Name: r.Name, Existed: r.MayExist, Open: true, Rollback: s.Head.RollingBack && r.Observed(),
+		Name: r.Name, Existed: r.MayExist, Open: true, Rollback: s.Head.undoing() && r.Observed(),
 	}
 	if r.traits().Reports {
 		s.sealRemote(before)

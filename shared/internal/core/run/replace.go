@@ -32,7 +32,10 @@ func (s *step) prepareSlot(want desired) bool {
 		return false
 	}
 	switch c.kind {
-	case keep, update, rerun:
+	case keep, update:
+		return true
+	case rerun:
+		r.CreatedIn = want.generation
 		return true
 	case create:
 		s.allocate(want)

@@ -146,9 +146,26 @@ func (s *scenario) applier(c step) {
 			c.Fatalf(c.t, "want unready=, outdated=, repairs=, waits= or fails=")
 		}
 	}
+	s.printSkippedJobs(c)
 	s.cluster.Work()
 	s.Settle()
 	s.printf("desires: [%s]", strings.Join(desiretest.Desires(c.t, s.desires), ", "))
+}
+
+// printSkippedJobs names the Jobs that the applier is about to take as done, without running them.
+func (s *scenario) printSkippedJobs(c step) {
+	ids, err := s.cluster.Session.Survey(c.t.Context())
+	require.NoError(c.t, err)
+	slots, err := s.desires.Load(c.t.Context(), ids...)
+	require.NoError(c.t, err)
+	for _, slot := range slots {
+		if slot.Apply == nil || slot.Landed() {
+			continue
+		}
+		if claim := slot.Apply.Active(); claim.Rollback && claim.Target.Kind == "Job" {
+			s.printf("%s is not run", claim.Target)
+		}
+	}
 }
 
 // service sets what the policy service at $SERVICE answers: a decision, down, or its input.
