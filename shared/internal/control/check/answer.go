@@ -31,7 +31,7 @@ const maxToken = 100
 
 // Report takes a provider's report whose token starts with run.CheckTokenPrefix.
 // The first answer to a question stands.
-func (h *Handler) Report(ctx context.Context, report api.Report, sent run.Time) error {
+func (h *Handler) Report(ctx context.Context, report api.Report, when run.Dating) error {
 	id, rest, _ := strings.Cut(strings.TrimPrefix(report.Token, run.CheckTokenPrefix), ".")
 	resource, nonce, _ := strings.Cut(rest, ".")
 	_, err := retry.AtOnce(ctx, 5, table.Lost, func() (done struct{}, err error) {
@@ -51,7 +51,7 @@ func (h *Handler) Report(ctx context.Context, report api.Report, sent run.Time) 
 		case report.Status == api.Provisioning:
 			return done, h.note(ctx, id, q, report)
 		}
-		x := exchange{question: q, reading: run.ReadingOf(report, sent), needsReplacement: report.NeedsReplacement}
+		x := exchange{question: q, reading: run.ReadingOf(report, when), needsReplacement: report.NeedsReplacement}
 		x.inquiry, err = unpack[run.Inquiry](q.Inquiry)
 		if err != nil {
 			return done, err

@@ -140,7 +140,7 @@ func (h *Handler) askDriver(ctx context.Context, c *Check, d driver.Driver, exch
 	var errs []error
 	for i, result := range d.Dispatch(ctx, requests) {
 		x := exchanges[i]
-		x.reading = run.Reading{Answer: result.Answer, Sent: now}
+		x.reading = run.Reading{Answer: result.Answer, Dating: run.Dating{Sent: now}}
 		switch {
 		case errors.As(result.Err, new(*driver.RefusalError)):
 			x.reading.Answer = driver.Answer{Status: driver.Failed, Retryable: true, Message: result.Err.Error()}

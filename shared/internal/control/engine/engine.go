@@ -35,7 +35,7 @@ type Config struct {
 	// OnProvider, if set, is called before a Provider is stored.
 	OnProvider func(context.Context, api.Provider) error
 	// OnCheckReport takes the reports whose tokens start with run.CheckTokenPrefix.
-	OnCheckReport func(ctx context.Context, report api.Report, sent run.Time) error
+	OnCheckReport func(ctx context.Context, report api.Report, when run.Dating) error
 }
 
 // CatalogHook returns the writes that are to be committed with a change of one entry of the catalog.

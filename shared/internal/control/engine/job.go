@@ -58,8 +58,7 @@ type callback struct {
 	report *api.Report
 	// reading is set, in place of report, for the answer to a read.
 	reading *run.Reading
-	// sent and dated are its Delivery's time and futureDate.
-	sent, dated run.Time
+	when    run.Dating
 }
 
 func (j *job) add(other job) {
@@ -79,7 +78,7 @@ func (j *job) add(other job) {
 // or nil for each.
 func (e *Engine) Callbacks(ctx context.Context, deliveries []Delivery) []error {
 	return e.handle(ctx, deliveries, func(d Delivery) (job, error) {
-		t := callback{sent: d.time(), dated: d.futureDate()}
+		t := callback{when: run.Dating{Sent: d.time(), Dated: d.futureDate()}}
 		var token string
 		switch d.Type {
 		case api.EventResourceStatus:
@@ -88,17 +87,16 @@ func (e *Engine) Callbacks(ctx context.Context, deliveries []Delivery) []error {
 				return job{}, unreadable(err)
 			}
 			if asked, ok := rollout.ParseToken(report.Token); ok {
-				return job{run: asked.Run, answers: []rollout.Answer{{Token: asked, Sent: t.sent.Time(), Report: &report}}}, nil
+				return job{run: asked.Run, answers: []rollout.Answer{{Token: asked, Sent: t.when.Sent.Time(), Report: &report}}}, nil
 			}
 			if strings.HasPrefix(report.Token, run.CheckTokenPrefix) {
-				return job{}, e.OnCheckReport(ctx, report, t.sent)
+				return job{}, e.OnCheckReport(ctx, report, t.when)
 			}
 			token = strings.TrimPrefix(report.Token, run.ReadTokenPrefix)
 			if token == report.Token {
 				t.report = &report
 			} else {
-				t.reading = new(run.ReadingOf(report, t.sent))
-				t.reading.Dated = t.dated
+				t.reading = new(run.ReadingOf(report, t.when))
 			}
 		default:
 			changed, err := message.Data[api.Changed](d.Event)

@@ -43,7 +43,7 @@ func (s *session) recordAfterDeletion(ctx context.Context, t callback) error {
 			return err
 		}
 	}
-	id, event := r.LeftBehind(t.token, *t.report, t.sent, s.now())
+	id, event := r.LeftBehind(t.token, *t.report, t.when, s.now())
 	if id == "" || s.head.ID == "" {
 		s.ignoreStale(ctx, t)
 		return nil

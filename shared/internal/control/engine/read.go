@@ -19,7 +19,7 @@ func (e *Engine) RecordReadings(ctx context.Context, readings map[run.Token]run.
 	var j job
 	for _, token := range slices.SortedFunc(maps.Keys(readings), func(a, b run.Token) int { return cmp.Compare(a.Key, b.Key) }) {
 		reading := readings[token]
-		j.add(job{run: token.Run, callbacks: []callback{{token: token, reading: &reading, sent: reading.Sent}}})
+		j.add(job{run: token.Run, callbacks: []callback{{token: token, reading: &reading, when: reading.Dating}}})
 	}
 	return e.do(ctx, j)
 }
@@ -42,7 +42,7 @@ func (s *session) finishResync(ctx context.Context, v *visit, result driver.Resu
 	}
 	cause := v.r.Redact(result.Err.Error())
 	s.Log.WarnContext(ctx, "could not send a read", "run", s.head.Name, "resource", v.r.Name, "cause", cause)
-	failure := run.Reading{Answer: driver.Answer{Status: driver.Failed, Message: cause}, Sent: s.current().Now}
+	failure := run.Reading{Answer: driver.Answer{Status: driver.Failed, Message: cause}, Dating: run.Dating{Sent: s.current().Now}}
 	v.r, err = s.recordReading(ctx, v.r, callback{token: run.Token{Nonce: v.r.Op.Nonce}, reading: &failure}, false)
 	return err
 }

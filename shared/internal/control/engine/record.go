@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,9 +54,7 @@ func (s *session) record(ctx context.Context) error {
 	effects := make([]effect, len(callbacks))
 	errs := s.Env.Try(len(byKey), func(g int) error {
 		positions := byKey[g]
-		slices.SortStableFunc(positions, func(a, b int) int {
-			return cmp.Or(cmp.Compare(callbacks[a].sent, callbacks[b].sent), cmp.Compare(callbacks[a].dated, callbacks[b].dated))
-		})
+		slices.SortStableFunc(positions, func(a, b int) int { return callbacks[a].when.Compare(callbacks[b].when) })
 		r, err := s.filled(ctx, found[positions[0]])
 		for _, i := range positions {
 			if err == nil {
@@ -137,9 +134,9 @@ func (s *session) recordOne(ctx context.Context, r run.Resource, t callback) (ru
 		switch {
 		case t.report == nil:
 		case !old:
-			step = s.current().Reported(r, *t.report, t.sent, t.dated)
+			step = s.current().Reported(r, *t.report, t.when)
 		default:
-			step = s.current().ReportedLate(r, t.token.Nonce, *t.report, t.sent)
+			step = s.current().ReportedLate(r, t.token.Nonce, *t.report, t.when)
 		}
 		return step, nil
 	})

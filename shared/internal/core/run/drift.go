@@ -123,16 +123,14 @@ type Reading struct {
 	driver.Answer
 	// State is a queue provider's.
 	State []byte
-	Sent  Time
-	// Dated is the date that it bears, if that was in the future.
-	Dated Time
+	Dating
 }
 
 // ReadAnswered records the answer to a read of r's latest operation.
 func (f *Context) ReadAnswered(r Resource, reading Reading) StepResult {
 	s := f.start(r, causeRead)
 	d, a := &s.r.Drift, reading.Answer
-	reading.Sent = s.r.Op.place(reading.Sent, reading.Dated)
+	reading.Sent = s.r.Op.place(reading.Dating)
 	if !r.Succeeded || r.ForgetReason != "" || reading.Sent < max(d.AnsweredAt, r.Op.Reported) {
 		return s.finish()
 	}
@@ -238,7 +236,7 @@ func (h *Head) missesDrift(r *Resource) bool {
 	return r.drifted() && len(h.Drifted) <= maxDrifted && h.Stage == Converge
 }
 
-// ReadingOf returns a queue provider's report on a read, sent at the given time.
-func ReadingOf(report api.Report, sent Time) Reading {
-	return Reading{Answer: AnswerOf(report), State: report.State, Sent: sent}
+// ReadingOf returns a queue provider's report on a read.
+func ReadingOf(report api.Report, when Dating) Reading {
+	return Reading{Answer: AnswerOf(report), State: report.State, Dating: when}
 }

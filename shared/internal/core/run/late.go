@@ -26,6 +26,9 @@ type failedApply struct {
 	// FailedAt is when the latest of the applies ended, and GoneAt when its provider last sent DELETED.
 	FailedAt Time `cbor:"3,keyasint"`
 	GoneAt   Time `cbor:"4,keyasint,omitempty"`
+	// FailedBeside and GoneBeside are the misdated reports, if any, from which those two times are reckoned.
+	FailedBeside Dating `cbor:"10,keyasint,omitzero"`
+	GoneBeside   Dating `cbor:"11,keyasint,omitzero"`
 	// Vanished says that it went unasked, so that there is no delete for a report to cross.
 	Vanished bool `cbor:"9,keyasint,omitempty"`
 	// Described says that it had outputs or state, for a delete to carry.
@@ -119,7 +122,8 @@ func (s *step) trackFailedApplies() {
 			all[len(all)-1].keep(*applied)
 		}
 		f := all.withID(applied.ID)
-		f.Nonces, f.FailedAt = append(f.Nonces[max(len(f.Nonces)+1-maxNonces, 0):], op.Nonce), cmp.Or(op.Reported, s.Now)
+		f.Nonces = append(f.Nonces[max(len(f.Nonces)+1-maxNonces, 0):], op.Nonce)
+		f.FailedAt, f.FailedBeside = cmp.Or(op.Reported, s.Now), op.Misdated
 		if applied.Destroyed {
 			f.Vanished, f.GoneAt = true, s.Now
 		}
@@ -172,15 +176,16 @@ func (r *Resource) KeyOf(t Token) string {
 }
 
 // saysMayExist reports whether a report says that the physical resource may exist, and nothing known is later.
-func (f *failedApply) saysMayExist(report api.Report, sent Time) bool {
+func (f *failedApply) saysMayExist(report api.Report, when Dating) bool {
+	sinceGone := when.beside(f.GoneBeside) > f.GoneAt
 	switch a := AnswerOf(report); {
 	case a.Status == driver.Deleted || (a.NothingMade && len(a.Outputs) == 0):
 		return false
 	case a.Status == driver.Pending:
 		// An earlier note is of the delivery that has failed.
-		return sent > max(f.FailedAt, f.GoneAt)
+		return sinceGone && when.beside(f.FailedBeside) > f.FailedAt
 	default:
-		return sent > f.GoneAt || (f.learns(report) && !f.Vanished)
+		return sinceGone || (f.learns(report) && !f.Vanished)
 	}
 }
 
@@ -190,21 +195,21 @@ func (f *failedApply) learns(report api.Report) bool {
 }
 
 // ReportedLate records a report on an earlier operation than r's latest.
-func (f *Context) ReportedLate(r Resource, nonce string, report api.Report, sent Time) StepResult {
+func (f *Context) ReportedLate(r Resource, nonce string, report api.Report, when Dating) StepResult {
 	s := f.start(r, causeReport)
-	s.noteReport(nonce, report, sent)
+	s.noteReport(nonce, report, when)
 	return s.finish()
 }
 
 // noteReport sees to it that what a report says may exist is deleted in the end,
 // whatever else has been made of the report.
-func (s *step) noteReport(nonce string, report api.Report, sent Time) {
+func (s *step) noteReport(nonce string, report api.Report, when Dating) {
 	s.trackFailedApplies()
 	r, all := s.r, s.r.failedApplies()
 	f := all.withNonce(nonce)
 	switch gone := all.withID(r.ID); {
 	case gone != nil && r.Destroyed && !s.before.Destroyed:
-		gone.GoneAt = sent
+		gone.GoneAt, gone.GoneBeside = when.Sent, when
 		if gone.DeleteAgain {
 			s.revive(gone, api.Report{})
 		}
@@ -212,11 +217,11 @@ func (s *step) noteReport(nonce string, report api.Report, sent Time) {
 		s.result.Late = f != nil
 	case s.before.Succeeded && nonce == r.Op.Nonce:
 		r.Op.Existed = true // no repeat of this failure can say that nothing was made
-	case !f.saysMayExist(report, sent):
+	case !f.saysMayExist(report, when):
 	case f.Last.ID == r.ID && !r.Destroyed:
 		s.result.Late = !s.before.MayExist || s.before.failedApplies().withNonce(nonce) != nil
 		if r.Op.Open && r.Op.Verb == driver.Delete {
-			madeSince := report.Status == api.Running && sent > r.Op.At
+			madeSince := report.Status == api.Running && when.Sent > r.Op.At
 			f.DeleteAgain = f.DeleteAgain || madeSince || f.learns(report)
 		}
 		if nonce != r.Op.Nonce && report.Outputs != nil && report.Status != api.Provisioning {
@@ -287,9 +292,9 @@ func (s *step) revive(f *failedApply, report api.Report) {
 
 // LeftBehind returns the history entry for a report that comes after its run was deleted, if the report
 // says that something may exist. r is the item that it is for, with FailedApplies filled in.
-func (r *Resource) LeftBehind(t Token, report api.Report, sent, now Time) (resourceID string, e Event) {
+func (r *Resource) LeftBehind(t Token, report api.Report, when Dating, now Time) (resourceID string, e Event) {
 	f := r.failedApplies().withNonce(t.Nonce)
-	if f == nil || !f.saysMayExist(report, sent) {
+	if f == nil || !f.saysMayExist(report, when) {
 		return "", Event{}
 	}
 	return f.Last.ID, Event{

@@ -11,15 +11,14 @@ import (
 	"github.com/cairn/cairn/shared/internal/sys/redact"
 )
 
-// Reported records a provider's report on r's latest operation, sent at the given time.
-// dated is the date that it bears, if that was in the future.
-func (f *Context) Reported(r Resource, report api.Report, sent, dated Time) StepResult {
+// Reported records a provider's report on r's latest operation.
+func (f *Context) Reported(r Resource, report api.Report, when Dating) StepResult {
 	s := f.start(r, causeReport)
 	op := &s.r.Op
 	if !r.traits().Reports || r.Retained || r.ForgetReason != "" {
 		return s.finish()
 	}
-	sent = op.place(sent, dated)
+	sent := op.place(when)
 	a := AnswerOf(report)
 	if err := s.keepState(report, sent); err != nil {
 		a = driver.Answer{Status: driver.Failed, Reason: api.ReasonLimitExceeded, Message: err.Error()}
@@ -46,7 +45,7 @@ func (f *Context) Reported(r Resource, report api.Report, sent, dated Time) Step
 		op.Reported, op.Sent = sent, true
 		s.answer(a)
 	}
-	s.noteReport(s.before.Op.Nonce, report, sent)
+	s.noteReport(s.before.Op.Nonce, report, when)
 	s.result.Undisturbed = r.Op.Premise != "" && !op.Open && s.r.Settled
 	atRest := s.before.Settled && !s.before.Op.Open
 	s.result.Repeat = atRest && s.r.Op.Reported > s.before.Op.Reported && s.visible(s.r) == s.visible(&s.before)

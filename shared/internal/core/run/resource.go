@@ -57,7 +57,7 @@ type Physical struct {
 	ID string `cbor:"1,keyasint,omitempty"`
 	// Ordinal tells apart the physical resources that replace each other in a slot.
 	Ordinal int `cbor:"2,keyasint,omitempty"`
-	// CreatedIn is the generation that first asked for it.
+	// CreatedIn is the generation that first asked for it or, if it runs once, for its latest run.
 	CreatedIn int64      `cbor:"3,keyasint,omitempty"`
 	Type      string     `cbor:"4,keyasint,omitempty"`
 	Provider  string     `cbor:"5,keyasint,omitempty"`
@@ -202,7 +202,7 @@ type Op struct {
 	// Interrupted says that it was open during a suspension. A handler that drops it only lets it time out.
 	Interrupted bool `cbor:"95,keyasint,omitempty"`
 	// Misdated is what place goes by. A handler that drops it only takes reports that tie as they arrive.
-	Misdated Misdated `cbor:"96,keyasint,omitzero"`
+	Misdated Dating `cbor:"96,keyasint,omitzero"`
 }
 
 // Progress is what one pass has established about a resource.
