@@ -110,10 +110,7 @@ func (b *backend) push(ctx context.Context, workspace, path string) error {
 	if err := b.use(workspace); err != nil {
 		return err
 	}
-	if err := b.tf.StatePush(ctx, path, tfexec.Lock(true), tfexec.LockTimeout("5s")); err != nil {
-		return failed("state push", err)
-	}
-	return nil
+	return failed("state push", b.tf.StatePush(ctx, path, tfexec.Lock(true), tfexec.LockTimeout("5s")))
 }
 
 // remove deletes a workspace. Without force it must manage nothing.
@@ -136,10 +133,7 @@ func (b *backend) forget(ctx context.Context, workspace, address string) error {
 	if err := b.use(workspace); err != nil {
 		return err
 	}
-	if err := b.tf.StateRm(ctx, address, tfexec.Lock(true), tfexec.Backup(filepath.Join(b.dir, "backup"))); err != nil {
-		return failed("state rm", err)
-	}
-	return nil
+	return failed("state rm", b.tf.StateRm(ctx, address, tfexec.Lock(true), tfexec.Backup(filepath.Join(b.dir, "backup"))))
 }
 
 // stateLock is a backend's lock on a workspace.
@@ -167,16 +161,10 @@ func (b *backend) lockOn(ctx context.Context, workspace string) (stateLock, bool
 	if err == nil {
 		err = b.tf.StateRm(ctx, "module.cairn_looks_for_a_lock", tfexec.DryRun(true))
 	}
-	if err == nil {
-		return stateLock{}, false
-	}
 	return lockIn(failed("state rm", err))
 }
 
 // unlock breaks a lock on the workspace that was used last.
 func (b *backend) unlock(ctx context.Context, lock stateLock) error {
-	if err := b.tf.ForceUnlock(ctx, lock.id); err != nil {
-		return failed("force-unlock", err)
-	}
-	return nil
+	return failed("force-unlock", b.tf.ForceUnlock(ctx, lock.id))
 }

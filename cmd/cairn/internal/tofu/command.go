@@ -59,8 +59,11 @@ func initialise(ctx context.Context, tf *tfexec.Terraform, pluginDir string) err
 }
 
 // failed words the failure of a command that has no output for machines, and
-// calls only a backend or a module's host. Another attempt may get past it.
+// calls only a backend or a module's host. Another attempt may get past it. It returns nil for nil.
 func failed(command string, err error) error {
+	if err == nil {
+		return nil
+	}
 	text := strings.NewReplacer("╷", "", "│", "", "╵", "").Replace(ansi.Strip(err.Error()))
 	if _, message, found := strings.Cut(text, "Error: "); found {
 		text = message
@@ -149,10 +152,7 @@ func (e *events) said(summaries ...string) bool {
 
 // failure words the error of the command that wrote to e, if it had one.
 func (e *events) failure(command string, err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case len(e.errors) == 0:
+	if err == nil || len(e.errors) == 0 {
 		return failed(command, err)
 	}
 	var all []error

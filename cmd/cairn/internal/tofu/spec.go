@@ -162,7 +162,6 @@ func checkArguments(place string, arguments api.Object, reserved []string) error
 
 // digest names a JSON value without holding it.
 func digest(v any) string {
-	data, _ := json.Marshal(v) // it was read from JSON
-	sum := sha256.Sum256(data)
+	sum := sha256.Sum256(toJSON(v))
 	return hex.EncodeToString(sum[:16])
 }
