@@ -40,50 +40,44 @@ func (a *app) takesRun(cmd *cobra.Command) *cobra.Command {
 
 // documentFlags says which documents a command works on.
 type documentFlags struct {
-	files                                           []string
-	name, provider, namespace                       string
-	module                                          string
-	values, set, setString, setFile, setEnv, labels []string
-	// modules is set by a command that may look on the stack for one.
-	modules func(name string) (*api.Module, error)
+	// ReadOptions takes most of the flags. Its Modules is set by a command that may look on the stack for one.
+	client.ReadOptions
+	files, labelPairs []string
 }
 
 func (f *documentFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&f.files, "file", "f", nil, "a YAML or JSON `file`, a folder of them, or - for standard input; may be repeated")
-	cmd.Flags().StringVar(&f.name, "name", "", "use this `name` for the run; plain Kubernetes objects need one")
-	cmd.Flags().StringVar(&f.provider, "provider", "", "apply plain Kubernetes objects to the cluster of this `name`")
-	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "the `namespace` of plain Kubernetes objects that name none")
-	cmd.Flags().StringArrayVar(&f.set, "set", nil, "override an input, as `path=value` with a dotted path and a YAML value; may be repeated")
-	cmd.Flags().StringArrayVar(&f.values, "values", nil, "merge a YAML or JSON `file` of inputs over the document's; may be repeated")
-	cmd.Flags().StringArrayVar(&f.setString, "set-string", nil, "set an input to a string, as `path=text`; may be repeated")
-	cmd.Flags().StringArrayVar(&f.setFile, "set-file", nil, "set an input to what a file holds, as `path=FILE`; may be repeated")
-	cmd.Flags().StringArrayVar(&f.setEnv, "set-env", nil, "set an input to an environment variable, as `path=VARIABLE`; may be repeated")
-	cmd.Flags().StringArrayVar(&f.labels, "label", nil, "label each run, as `key=value`; may be repeated")
-	cmd.Flags().StringVar(&f.module, "module", "", "make the run --name from the module of this `name` or path")
+	cmd.Flags().StringVar(&f.Name, "name", "", "use this `name` for the run; plain Kubernetes objects need one")
+	cmd.Flags().StringVar(&f.Provider, "provider", "", "apply plain Kubernetes objects to the cluster of this `name`")
+	cmd.Flags().StringVarP(&f.Namespace, "namespace", "n", "", "the `namespace` of plain Kubernetes objects that name none")
+	cmd.Flags().StringArrayVar(&f.Set, "set", nil, "override an input, as `path=value` with a dotted path and a YAML value; may be repeated")
+	cmd.Flags().StringArrayVar(&f.Values, "values", nil, "merge a YAML or JSON `file` of inputs over the document's; may be repeated")
+	cmd.Flags().StringArrayVar(&f.SetString, "set-string", nil, "set an input to a string, as `path=text`; may be repeated")
+	cmd.Flags().StringArrayVar(&f.SetFile, "set-file", nil, "set an input to what a file holds, as `path=FILE`; may be repeated")
+	cmd.Flags().StringArrayVar(&f.SetEnv, "set-env", nil, "set an input to an environment variable, as `path=VARIABLE`; may be repeated")
+	cmd.Flags().StringArrayVar(&f.labelPairs, "label", nil, "label each run, as `key=value`; may be repeated")
+	cmd.Flags().StringVar(&f.Module, "module", "", "make the run --name from the module of this `name` or path")
 	must(cmd.MarkFlagFilename("file", "yaml", "yml", "json"))
 }
 
 func (a *app) read(f documentFlags) ([]api.Document, error) {
 	switch {
-	case len(f.files) == 0 && f.module == "":
+	case len(f.files) == 0 && f.Module == "":
 		return nil, usagef("no documents: give a file, a folder or - with -f, or a module with --module")
-	case f.module != "" && f.name == "":
+	case f.Module != "" && f.Name == "":
 		return nil, usagef("--module needs the run's name: give it with --name")
 	}
-	labels := map[string]string{}
-	for _, pair := range f.labels {
+	f.Labels = map[string]string{}
+	for _, pair := range f.labelPairs {
 		key, value, ok := strings.Cut(pair, "=")
 		if !ok || key == "" {
 			return nil, usagef("--label %q: want key=value", pair)
 		}
-		labels[key] = value
+		f.Labels[key] = value
 	}
-	return client.Read(f.files, client.ReadOptions{
-		Stack: a.stack, Name: f.name, Provider: f.provider, Namespace: f.namespace, Set: f.set, Stdin: a.Stdin,
-		Values: f.values, SetString: f.setString, SetFile: f.setFile, SetEnv: f.setEnv, LookupEnv: a.lookupEnv,
-		Labels: labels, Module: f.module, Modules: f.modules,
-		Warn: func(p client.Problem) { a.log.Say("warning: %s", p) },
-	})
+	f.Stack, f.Stdin, f.LookupEnv = a.stack, a.Stdin, a.lookupEnv
+	f.Warn = func(p client.Problem) { a.log.Say("warning: %s", p) }
+	return client.Read(f.files, f.ReadOptions)
 }
 
 // registeredModules looks for AWS only if a document names a module that is not in the files.
@@ -105,7 +99,7 @@ func (a *app) onDocuments(cmd *cobra.Command, run func(context.Context, *client.
 	docs.register(cmd)
 	cmd.Args = takes()
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		docs.modules = a.registeredModules(cmd.Context())
+		docs.Modules = a.registeredModules(cmd.Context())
 		documents, err := a.read(docs)
 		if err != nil {
 			return err

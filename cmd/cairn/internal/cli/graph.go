@@ -27,12 +27,12 @@ func (a *app) graphCommand() *cobra.Command {
 			var graphs []view.Graph
 			var err error
 			switch {
-			case (len(args) == 1) == (len(docs.files) > 0 || docs.module != ""):
+			case (len(args) == 1) == (len(docs.files) > 0 || docs.Module != ""):
 				return usagef("graph needs either the name of a run or -f")
 			case len(args) == 1:
 				graphs, err = a.liveGraph(cmd.Context(), args[0])
 			default:
-				docs.modules = a.registeredModules(cmd.Context())
+				docs.Modules = a.registeredModules(cmd.Context())
 				graphs, err = a.fileGraphs(docs)
 			}
 			if err != nil {

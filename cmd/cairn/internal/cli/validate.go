@@ -32,8 +32,8 @@ func (a *app) validateCommand() *cobra.Command {
   cairn validate -f deploy/ --set env=prod`,
 		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if docs.module != "" {
-				docs.modules = a.registeredModules(cmd.Context())
+			if docs.Module != "" {
+				docs.Modules = a.registeredModules(cmd.Context())
 			}
 			documents, err := a.read(docs)
 			result := validation{Valid: err == nil, Documents: []documentName{}, Problems: []client.Problem{}}
