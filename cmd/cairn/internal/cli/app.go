@@ -133,6 +133,14 @@ func showList[T any](a *app, items []T, none string, text func([]T)) {
 	show(a, append([]T{}, items...), text)
 }
 
+// showFoundList is showFound for a list.
+func showFoundList[T any](a *app, items []T, err error, none string, text func([]T)) error {
+	if err == nil {
+		showList(a, items, none, text)
+	}
+	return err
+}
+
 // showEach is show for one result or several: in JSON an object or an array.
 func showEach[T any](a *app, items []T, text func(T)) {
 	if len(items) == 1 {

@@ -21,10 +21,7 @@ applied, its message, and how it ended.`,
   cairn get shop --document --generation 3`,
 		RunE: a.onStack(func(ctx context.Context, c *client.Client, args []string) error {
 			generations, err := c.Generations(ctx, args[0])
-			if err == nil {
-				showList(a, generations, "The run has had no generation yet.", a.out.Generations)
-			}
-			return err
+			return showFoundList(a, generations, err, "The run has had no generation yet.", a.out.Generations)
 		}),
 	})
 }

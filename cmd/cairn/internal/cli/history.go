@@ -20,12 +20,8 @@ func (a *app) historyCommand() *cobra.Command {
   cairn history shop --resource db -o json`,
 		RunE: a.onStack(func(ctx context.Context, c *client.Client, args []string) error {
 			history, err := c.History(ctx, args[0])
-			if err != nil {
-				return err
-			}
 			history = slices.DeleteFunc(history, func(t api.Transition) bool { return resource != "" && !isOrIsIn(t.Resource, resource) })
-			showList(a, history, "No transitions found.", a.out.History)
-			return nil
+			return showFoundList(a, history, err, "No transitions found.", a.out.History)
 		}),
 	})
 	cmd.Flags().StringVar(&resource, "resource", "", "only the resource with this `name`, or its instances")

@@ -37,16 +37,10 @@ func (a *app) listCommand() *cobra.Command {
 		RunE: a.onStack(func(ctx context.Context, c *client.Client, _ []string) error {
 			if kind.Kind == api.KindRun {
 				runs, err := collectRuns(ctx, c, filter)
-				if err == nil {
-					showList(a, runs, fmt.Sprintf("No runs found in stack %s.", a.stack), a.out.Runs)
-				}
-				return err
+				return showFoundList(a, runs, err, fmt.Sprintf("No runs found in stack %s.", a.stack), a.out.Runs)
 			}
 			all, err := c.Registrations(ctx, kind.Kind)
-			if err == nil {
-				showList(a, all, fmt.Sprintf("Stack %s has no %s.", a.stack, kind.Kind), a.out.Registrations)
-			}
-			return err
+			return showFoundList(a, all, err, fmt.Sprintf("Stack %s has no %s.", a.stack, kind.Kind), a.out.Registrations)
 		}),
 	}
 	kind.register(cmd)
