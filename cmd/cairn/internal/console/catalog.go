@@ -32,12 +32,7 @@ type part struct {
 func (s *server) listModules(r *http.Request) (snapshot[[]module], error) {
 	return s.modules.get(r.Context(), s.source, question[[]module]{
 		read: func(ctx context.Context, c *client.Client) ([]module, error) {
-			registered, err := c.Registrations(ctx, api.KindModule)
-			modules := make([]module, len(registered))
-			for i, registration := range registered {
-				modules[i] = newModule(registration)
-			}
-			return modules, err
+			return registered(ctx, c, api.KindModule, newModule)
 		},
 	})
 }

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -82,7 +83,7 @@ func (f *feed[T]) get(ctx context.Context, s *source, q question[T]) (snapshot[T
 		lasts = q.lasts(e.answer.value)
 	}
 	// However slow the read was, those who waited for it do not each repeat it.
-	e.expires = latest(started.Add(lasts), s.now().Add(tick/4))
+	e.expires = slices.MaxFunc([]time.Time{started.Add(lasts), s.now().Add(tick / 4)}, time.Time.Compare)
 	return e.answer, e.err
 }
 
@@ -94,11 +95,4 @@ func (f *feed[T]) entry(key string) *entry[T] {
 		}
 		f.entries.ContainsOrAdd(key, &entry[T]{})
 	}
-}
-
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

@@ -96,10 +96,7 @@ func (p *Printer) History(history []api.Transition) {
 			from, to = StateWord(api.State(from), last[t.Resource]), StateWord(api.State(to), t.Reason)
 			last[t.Resource] = t.Reason
 		}
-		var consumed string
-		if len(t.Consumed) > 0 {
-			consumed = "consumed " + Safe(strings.Join(t.Consumed, ", "))
-		}
+		consumed := prefixed("consumed ", Safe(strings.Join(t.Consumed, ", ")))
 		rows[i] = []string{
 			t.Time.UTC().Format("2006-01-02T15:04:05.000Z"), strconv.FormatInt(t.Generation, 10),
 			Safe(cmp.Or(t.Resource, "(run)")), joined(" -> ", Safe(from), state(p, to)),
