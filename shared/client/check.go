@@ -37,7 +37,7 @@ func (c *Client) plan(ctx context.Context, docs []api.Document, opts ReviewOptio
 	if err := c.validate(docs); err != nil {
 		return nil, err
 	}
-	registrations, runs := split(docs)
+	registrations, runs := split(docs, isRun)
 	plans, _, err := c.planRuns(ctx, runs, registrations, opts)
 	return plans, err
 }

@@ -65,7 +65,7 @@ type Outcome struct {
 // an outcome for each command sent, also beside an error: [*InvalidError],
 // [*RejectedError], [*AbortedError] or [ErrSuperseded], joined if there are several.
 func (c *Client) Apply(ctx context.Context, docs []api.Document, opts Options) ([]Outcome, error) {
-	anyRun := slices.ContainsFunc(docs, func(doc api.Document) bool { return doc.Run != nil })
+	anyRun := slices.ContainsFunc(docs, isRun)
 	commands := make([]api.ApplyCommand, len(docs))
 	for i, doc := range docs {
 		commands[i].Document = doc
@@ -81,8 +81,7 @@ func (c *Client) ApplyEach(ctx context.Context, commands []api.ApplyCommand, opt
 	if err := c.validate(documents(commands)); err != nil {
 		return nil, err
 	}
-	isRun := func(cmd api.ApplyCommand) bool { return cmd.Document.Run != nil }
-	registrations, runs := slices.DeleteFunc(slices.Clone(commands), isRun), lists.Filter(commands, isRun)
+	registrations, runs := split(commands, func(cmd api.ApplyCommand) bool { return isRun(cmd.Document) })
 	if len(registrations) > 0 {
 		if err := c.checkGenerations(ctx, runs); err != nil {
 			return nil, err
@@ -107,15 +106,11 @@ func (c *Client) validate(docs []api.Document) error {
 	return nil
 }
 
-func split(docs []api.Document) (registrations, runs []api.Document) {
-	for _, doc := range docs {
-		if doc.Run != nil {
-			runs = append(runs, doc)
-		} else {
-			registrations = append(registrations, doc)
-		}
-	}
-	return registrations, runs
+func isRun(doc api.Document) bool { return doc.Run != nil }
+
+// split parts documents, or the commands that carry them.
+func split[T any](all []T, isRun func(T) bool) (registrations, runs []T) {
+	return slices.DeleteFunc(slices.Clone(all), isRun), lists.Filter(all, isRun)
 }
 
 func (c *Client) applyAll(ctx context.Context, applies []api.ApplyCommand, opts Options) ([]Outcome, error) {

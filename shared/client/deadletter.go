@@ -92,10 +92,7 @@ func (c *Client) takeFrom(ctx context.Context, from string, filter DeadLetterFil
 	for i, err := range errs {
 		errs[i] = c.explain("dead letters of "+from, err)
 	}
-	letters := make([]DeadLetter, len(chosen))
-	for i, m := range chosen {
-		letters[i] = deadLetter(from, m)
-	}
+	letters := lists.Map(chosen, func(m queue.Message) DeadLetter { return deadLetter(from, m) })
 	return letters, joinDistinct(errs)
 }
 

@@ -49,7 +49,7 @@ func (c *Client) review(ctx context.Context, docs []api.Document, opts ReviewOpt
 	if err != nil {
 		return api.SavedPlan{}, err
 	}
-	registrations, runs := split(docs)
+	registrations, runs := split(docs, isRun)
 	saved := api.SavedPlan{Version: api.SavedPlanVersion, Stack: c.stack}
 	for _, doc := range registrations {
 		basis, err := c.inspect.Standing(ctx, doc)
