@@ -101,10 +101,7 @@ func (t *task) awaitEnd(ctx context.Context, op *operation) error {
 	if op.RequestToken == "" {
 		return nil // if it is under way, Cloud Control refuses the next until it has ended
 	}
-	event, err := t.status(ctx, op)
-	if err == nil {
-		err = eventError(event)
-	}
+	_, err := t.status(ctx, op)
 	if errors.As(err, new(*waitError)) {
 		return err
 	}
@@ -161,9 +158,6 @@ func (t *task) follow(ctx context.Context, op *operation, identifier, document s
 	}
 	// The answer to a repeat may be the first one over again.
 	event, err := t.status(ctx, op)
-	if err == nil {
-		err = eventError(event)
-	}
 	if err != nil {
 		return event, fmt.Errorf("%s: %w", verb, err)
 	}
@@ -205,10 +199,12 @@ func (t *task) call(ctx context.Context, op *operation, identifier, document str
 	}
 }
 
+// status asks how an operation stands, and returns nil only once it has succeeded.
 func (t *task) status(ctx context.Context, op *operation) (types.ProgressEvent, error) {
 	out, err := t.client.GetResourceRequestStatus(ctx, &cc.GetResourceRequestStatusInput{RequestToken: &op.RequestToken})
 	if err == nil {
-		return *cmp.Or(out.ProgressEvent, &types.ProgressEvent{}), nil
+		event := *cmp.Or(out.ProgressEvent, &types.ProgressEvent{})
+		return event, eventError(event)
 	}
 	err = callError(err)
 	switch {

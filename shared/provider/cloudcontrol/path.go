@@ -31,11 +31,7 @@ var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
 
 // pointer returns the path as a JSON patch writes it.
 func (p path) pointer() string {
-	var text strings.Builder
-	for _, key := range p {
-		text.WriteString("/" + pointerEscapes.Replace(key))
-	}
-	return text.String()
+	return "/" + strings.Join(lists.Map(p, pointerEscapes.Replace), "/")
 }
 
 func (p path) child(key string) path { return append(slices.Clip(p), key) }

@@ -320,13 +320,13 @@ func (s *session) importAndRelease(ctx context.Context) error {
 	return s.wantIntact(ctx, "the release")
 }
 
-// wantIgnored sends an apply that the provider must not act on. The request that
+// wantIgnored sends an apply that the provider must not act on. The operation that
 // follows it shows that the provider has had its turn.
-func (s *session) wantIgnored(ctx context.Context, c *call, then func(context.Context) error) error {
+func (s *session) wantIgnored(ctx context.Context, c *call, then api.EventType) error {
 	if err := s.send(ctx, c); err != nil {
 		return err
 	}
-	if err := then(ctx); err != nil {
+	if _, err := s.operate(ctx, s.subject, then); err != nil {
 		return err
 	}
 	if err := s.listen(ctx); err != nil {
@@ -347,10 +347,7 @@ func (s *session) late(ctx context.Context) error {
 	c := s.newCall(s.subject, api.EventResourceApply)
 	c.event.Time = c.event.Time.Add(-time.Hour)
 	c.request.Deadline = c.event.Time.Add(api.DefaultTimeout).UTC()
-	return s.wantIgnored(ctx, c, func(ctx context.Context) error {
-		_, err := s.operate(ctx, s.subject, api.EventResourceApply)
-		return err
-	})
+	return s.wantIgnored(ctx, c, api.EventResourceApply)
 }
 
 // deleteNothing deletes a resource that was never applied, and has the spec of one that was.
@@ -384,8 +381,5 @@ func (s *session) delete(ctx context.Context) error {
 
 func (s *session) reorder(ctx context.Context) error {
 	s.delayed.request.Deadline = time.Now().Add(s.Timeout).UTC()
-	return s.wantIgnored(ctx, s.delayed, func(ctx context.Context) error {
-		_, err := s.operate(ctx, s.subject, api.EventResourceDelete)
-		return err
-	})
+	return s.wantIgnored(ctx, s.delayed, api.EventResourceDelete)
 }
