@@ -1,6 +1,7 @@
 package servertest
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"testing"
@@ -32,10 +33,7 @@ func Tool(tb testing.TB, set, program string) string {
 
 func toolSet(tb testing.TB, set string) string {
 	tb.Helper()
-	tools := os.Getenv("CAIRN_TOOLS")
-	if tools == "" {
-		tools = ".tools"
-	}
+	tools := cmp.Or(os.Getenv("CAIRN_TOOLS"), ".tools")
 	if !filepath.IsAbs(tools) {
 		tools = filepath.Join(Root(tb), tools)
 	}

@@ -5,6 +5,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,12 +58,8 @@ type Stack struct {
 
 // New returns a stack's handlers. It makes no request.
 func New(cfg Config) *Stack {
-	if cfg.Log == nil {
-		cfg.Log = slog.New(slog.DiscardHandler)
-	}
-	if cfg.Metrics == nil {
-		cfg.Metrics = io.Discard
-	}
+	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
+	cfg.Metrics = cmp.Or(cfg.Metrics, io.Discard)
 	recorder := metrics.NewRecorder(cfg.Metrics, cfg.Name, cfg.Function)
 	return &Stack{
 		name: cfg.Name, metrics: recorder, log: cfg.Log,
