@@ -84,6 +84,8 @@ type setting struct {
 	absent  bool
 	changes int
 	readers []desire.ID
+	// changing says that a change is on its way. If each reader set off its own, they would multiply.
+	changing bool
 }
 
 func (s *setting) ref() string { return fmt.Sprint("setting", s.changes) }
@@ -101,9 +103,12 @@ func (a *applier) read(r *desire.Report) {
 	case a.setting.absent:
 		r.Read, r.Observation = desire.Waiting(api.ReasonNotFound, "there is none"), &desire.Observation{}
 		return
+	case a.setting.changing:
 	case a.happens(changing):
+		a.setting.changing = true
 		a.after(a.aWhile(), func() { a.changeSetting(false) })
 	case a.happens(vanishing):
+		a.setting.changing = true
 		a.after(a.aWhile(), func() {
 			a.changeSetting(true)
 			a.after(a.aWhile(), func() { a.changeSetting(false) })
@@ -113,7 +118,7 @@ func (a *applier) read(r *desire.Report) {
 }
 
 func (a *applier) changeSetting(absent bool) {
-	a.setting.absent, a.setting.changes = absent, a.setting.changes+1
+	a.setting.absent, a.setting.changing, a.setting.changes = absent, absent, a.setting.changes+1
 	a.tracef("the setting is now %+v", a.setting)
 	a.wake(a.setting.readers...)
 }
