@@ -99,7 +99,7 @@ func (h *Handler) reply(ctx context.Context, c *Check) error {
 	finished := api.CommandFinished{CommandID: c.CommandID, Receipt: api.Accepted, Message: "providers have been asked"}
 	if c.Plan == nil {
 		finished.Drift = new(c.Drift())
-		return h.Engine.Reply(ctx, c.ReplyTo, finished)
+		return h.Reply(ctx, c.ReplyTo, finished)
 	}
 	draft, err := unpack[Draft](c.Plan)
 	if err != nil {
@@ -112,7 +112,7 @@ func (h *Handler) reply(ctx context.Context, c *Check) error {
 	} else {
 		finished.Basis = nil
 	}
-	return h.Engine.Reply(ctx, c.ReplyTo, finished)
+	return h.Reply(ctx, c.ReplyTo, finished)
 }
 
 // ask hands questions to their drivers, and takes the answers that come at once.

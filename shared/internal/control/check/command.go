@@ -36,7 +36,6 @@ type Engine interface {
 	// RecordReadings stores what reads of one run have found, by the tokens of
 	// the applies that they are about, and does all that follows.
 	RecordReadings(ctx context.Context, readings map[run.Token]run.Reading) error
-	Reply(ctx context.Context, to string, answer api.CommandFinished) error
 }
 
 // invalidError says that a command is at fault, whatever the state.
@@ -57,7 +56,7 @@ func (h *Handler) Command(ctx context.Context, e api.Event) error {
 	case receipt.Status == api.Accepted && receipt.Type == e.Type:
 		return h.Poll(ctx, Poll{Check: digest(e.ID)})
 	case e.ReplyTo != "":
-		return h.Engine.Reply(ctx, e.ReplyTo, api.CommandFinished{CommandID: e.ID, Receipt: receipt.Status, Message: receipt.Message})
+		return h.Reply(ctx, e.ReplyTo, api.CommandFinished{CommandID: e.ID, Receipt: receipt.Status, Message: receipt.Message})
 	}
 	return nil
 }

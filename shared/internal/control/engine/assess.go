@@ -158,7 +158,7 @@ func (e *Engine) assess(ctx context.Context, inventory *run.Inventory, v *store.
 	head := a.Head
 	change := store.Change{RunID: head.ID, Head: &head}
 	if a.Finished {
-		change.Finish, err = e.newFinish(ctx, &head, recent)
+		change.Finish, err = e.NewFinish(ctx, &head, recent)
 		if err != nil {
 			return false, err
 		}
@@ -181,34 +181,6 @@ func (e *Engine) logMove(ctx context.Context, from, to *run.Head) {
 	if to.Phase != from.Phase {
 		e.Log.InfoContext(ctx, "run moved", "run", to.Name, "generation", to.Latest.Generation, "phase", to.Phase, "reason", to.Reason)
 	}
-}
-
-// NewFinish returns the record of the run's coming to rest, or nil if there is no
-// trigger to hear of it. One that is created later would ignore it anyway.
-func (e *Engine) NewFinish(ctx context.Context, h *run.Head) (*store.Finish, error) {
-	return e.newFinish(ctx, h, nil)
-}
-
-// newFinish reads the catalog unless it is given one.
-func (e *Engine) newFinish(ctx context.Context, h *run.Head, catalog *store.Catalog) (_ *store.Finish, err error) {
-	now := e.now()
-	if catalog == nil {
-		catalog, err = e.Store.Catalog(ctx)
-	}
-	if err != nil || len(catalog.Of(api.KindTrigger)) == 0 {
-		return nil, err
-	}
-	live := *h
-	if live.Rollout.Phase.Open() {
-		live.Rollout = run.Rollout{} // it would show as PREPARING, which no trigger listens for
-	}
-	status, err := e.Store.Summary(ctx, live)
-	if err != nil {
-		return nil, err
-	}
-	finish := &store.Finish{ID: e.Env.ID(), Time: now, Depth: h.Depth, Run: status, Due: now.Add(e.Timing.CheckInterval())}
-	h.Finishes = append(slices.Clip(h.Finishes), finish.ID)
-	return finish, nil
 }
 
 // followUp tells whoever waits of the head's last change, if that is still pending.
@@ -239,6 +211,22 @@ func (e *Engine) followUp(ctx context.Context, inventory *run.Inventory) error {
 		return e.Store.Bury(ctx, done)
 	}
 	return e.Store.Commit(ctx, store.Change{RunID: done.ID, Head: &done})
+}
+
+// answerAwaited answers the commands that have waited for the run to come to rest.
+func (e *Engine) answerAwaited(ctx context.Context, inventory *run.Inventory) error {
+	if !inventory.Head.Awaited {
+		return nil
+	}
+	replies, err := e.Store.Replies(ctx, inventory.Head)
+	if err != nil || len(replies) == 0 {
+		return err
+	}
+	status, err := e.Store.Status(ctx, inventory)
+	if err != nil {
+		return err
+	}
+	return e.AnswerAll(ctx, replies, status, api.Accepted)
 }
 
 // notify has the watchers of a topic looked at.

@@ -64,7 +64,7 @@ type Engine struct {
 func New(cfg Config) *Engine {
 	e := &Engine{Config: cfg, heads: cache.New[*run.Head](1 << 20), lastUnsettled: cache.New[int](1 << 20)}
 	e.Drivers[driver.Catalog] = registrar{e}
-	e.rollouts = &rollout.Coordinator{Base: e.Base, Engine: e, Ledger: e.Ledger}
+	e.rollouts = &rollout.Coordinator{Base: e.Base, Ledger: e.Ledger}
 	return e
 }
 

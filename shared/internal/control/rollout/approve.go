@@ -196,7 +196,7 @@ func (s *session) verify(ctx context.Context) error {
 
 // announceWait returns the record by which triggers hear that h's rollout has begun to wait for approval, or nil.
 func (s *session) announceWait(ctx context.Context, h *run.Head) (*store.Finish, error) {
-	finish, err := s.Engine.NewFinish(ctx, h)
+	finish, err := s.NewFinish(ctx, h, nil)
 	if err != nil || finish == nil {
 		return nil, err
 	}

@@ -22,18 +22,9 @@ import (
 // causeRollout stands in history for what a rollout does unasked.
 const causeRollout = "rollout"
 
-// Engine is what a Coordinator needs of the rest of the control plane.
-type Engine interface {
-	// NewFinish returns the record by which triggers hear that h has come to rest, or nil.
-	NewFinish(ctx context.Context, h *run.Head) (*store.Finish, error)
-	// AnswerAll answers waiting commands, and forgets them.
-	AnswerAll(ctx context.Context, replies []store.Reply, status api.RunStatus, verdict api.Verdict) error
-}
-
 // Coordinator loads, decides, commits and sends for rollouts. It is safe for concurrent use.
 type Coordinator struct {
 	*work.Base
-	Engine Engine
 	Ledger *Ledger
 	Asker  Asker
 }
@@ -191,7 +182,7 @@ func (s *session) commit(ctx context.Context, step Step, change store.Change) er
 		}
 	}
 	if before.Phase.Open() && r.Phase == api.RolloutAborted && r.ShowAbort {
-		finish, err := s.Engine.NewFinish(ctx, h)
+		finish, err := s.NewFinish(ctx, h, nil)
 		if err != nil {
 			return err
 		}
@@ -251,5 +242,5 @@ func (s *session) answerAborted(ctx context.Context) error {
 	for i := range replies {
 		replies[i].Message = status.Message
 	}
-	return s.Engine.AnswerAll(ctx, replies, status, api.Rejected)
+	return s.AnswerAll(ctx, replies, status, api.Rejected)
 }

@@ -1,5 +1,5 @@
-// Package work has what all of a stack's handlers share: their dependencies, and
-// the outbox for the messages that Cairn sends itself.
+// Package work has what all of a stack's handlers share: their dependencies, the answers
+// to commands, and the outbox for the messages that Cairn sends itself.
 //
 // Each such message names a thing to look at and carries no state, so duplicates
 // and reordering are harmless.
