@@ -92,26 +92,16 @@ const prepareAtOnce = 100
 // prepare sends one queue provider's requests. Once it has sent atLeast, it passes on
 // those that are left at until: a handler that timed out would only begin at the first again.
 func (co *Coordinator) prepare(ctx context.Context, requests []driver.Request, atLeast int, until run.Time) error {
-	replyTo, err := co.Sender.URL(ctx, co.Stack.Callbacks())
-	if err != nil {
-		return fmt.Errorf("find the callback queue: %w", err)
-	}
-	writer := remote.New(co.Stack, co.Sender)
+	queues := remote.New(co.Stack, co.Sender)
 	for chunk := range slices.Chunk(requests, prepareAtOnce) {
 		if atLeast <= 0 && until.Reached(run.At(co.Env.Now())) {
 			return work.Post(co.Outbox(), EventAsk, 0, Ask{Token: chunk[0].Token, Onward: true}).Send(ctx)
 		}
 		atLeast -= len(chunk)
-		messages := make([]queue.Outgoing, len(chunk))
-		for i, request := range chunk {
-			request.ReplyTo = replyTo
-			messages[i], err = writer.Message(api.EventResourcePrepare, request)
-			if err != nil {
-				return err
+		for _, result := range queues.Dispatch(ctx, chunk) {
+			if result.Err != nil {
+				return result.Err
 			}
-		}
-		if err := cmp.Or(co.Sender.Send(ctx, messages...)...); err != nil {
-			return fmt.Errorf("send to provider %s: %w", chunk[0].Provider.Name, err)
 		}
 	}
 	return nil

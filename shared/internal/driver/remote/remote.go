@@ -35,7 +35,7 @@ func (d *Driver) Dispatch(ctx context.Context, requests []driver.Request) []driv
 			continue
 		}
 		request.ReplyTo = replyTo
-		m, err := d.Message(eventTypes[request.Verb], request)
+		m, err := d.outgoing(request)
 		if err != nil {
 			results[i].Err = &driver.RefusalError{Reason: api.ReasonDispatchRefused, Err: err}
 			continue
@@ -87,9 +87,12 @@ func write(event api.Event, whole api.Request) (body string, err error) {
 	return body, err
 }
 
-// Message returns a request as its provider receives it.
-func (d *Driver) Message(typ api.EventType, r driver.Request) (queue.Outgoing, error) {
-	event := api.Event{ID: r.ID, Source: message.Source(d.stack), Type: typ, Subject: r.Run + "/" + r.Name, Time: r.Time}
+// outgoing returns a request as its provider receives it.
+func (d *Driver) outgoing(r driver.Request) (queue.Outgoing, error) {
+	event := api.Event{ID: r.ID, Source: message.Source(d.stack), Type: eventTypes[r.Verb], Subject: r.Run + "/" + r.Name, Time: r.Time}
+	if r.Rollout != nil {
+		event.Type = api.EventResourcePrepare // it is no operation, and has no verb
+	}
 	body, err := write(event, r.Request)
 	if err != nil {
 		return queue.Outgoing{}, fmt.Errorf("write the request: %w", err)
