@@ -19,6 +19,7 @@ import (
 	"github.com/cairn/cairn/shared/internal/driver"
 	"github.com/cairn/cairn/shared/internal/lang/policy"
 	"github.com/cairn/cairn/shared/internal/sys/cache"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/metrics"
 	"github.com/cairn/cairn/shared/internal/sys/retry"
 	"github.com/cairn/cairn/shared/internal/sys/table"
@@ -133,20 +134,7 @@ func (e *Engine) ignore(ctx context.Context, what string, attrs ...any) {
 	e.Log.InfoContext(ctx, "ignored "+what, attrs...)
 }
 
-// groups returns the positions that share each key, in order of first appearance.
-// Positions with an empty key are left out.
+// groups is lists.Group without the positions whose key is empty.
 func groups(n int, key func(i int) string) [][]int {
-	var all [][]int
-	at := map[string]int{}
-	for i := range n {
-		k := key(i)
-		if k == "" {
-			continue
-		}
-		if _, ok := at[k]; !ok {
-			at[k], all = len(all), append(all, nil)
-		}
-		all[at[k]] = append(all[at[k]], i)
-	}
-	return all
+	return lists.Filter(lists.Group(n, key), func(group []int) bool { return key(group[0]) != "" })
 }

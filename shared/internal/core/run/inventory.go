@@ -199,16 +199,10 @@ func (s *Inventory) Actionable() []string {
 		return nil
 	}
 	var keys []string
-	listed := map[string]bool{}
-	add := func(r *Resource) {
-		if !listed[r.Key] {
-			listed[r.Key], keys = true, append(keys, r.Key)
-		}
-	}
 	for _, r := range s.Resources {
 		stuck := r.Op.Open && (!r.Op.Sent || r.Op.IdleAtGeneration != 0 || s.Catalog.Entry(api.KindProvider, r.Provider).Forced)
 		if stuck || r.NotifyPending || r.ForgetReason != "" || s.timer(r).Reached(s.Now) {
-			add(r)
+			keys = append(keys, r.Key)
 		}
 	}
 	allSettled := func(keys []string) bool {
@@ -219,17 +213,17 @@ func (s *Inventory) Actionable() []string {
 		for _, r := range s.declared() {
 			n := s.Target.Declares(r.Key)
 			if !s.Head.Settled(r) && !s.Busy(r) && (s.Target.Address(r.Key).Instance || allSettled(s.Target.SlotsOf(n.Parents))) {
-				add(r)
+				keys = append(keys, r.Key)
 			}
 		}
 	case s.Head.Stage.removes():
 		for _, key := range s.Order.Keys {
 			if r := s.Get(key); r.NeedsTeardown() && !s.Busy(r) && allSettled(s.Order.Dependents(key)) {
-				add(r)
+				keys = append(keys, r.Key)
 			}
 		}
 	}
-	return keys
+	return lists.Unique(keys)
 }
 
 // timer returns the next time at which r needs a look.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/driver"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // A provider must not be deleted while a handler is about to give it something. So a
@@ -16,11 +17,7 @@ import (
 // Reserve adds providers to the head's, and reports whether any is new.
 func (h *Head) Reserve(providers ...string) bool {
 	before := len(h.Providers)
-	for _, name := range providers {
-		if !slices.Contains(h.Providers, name) {
-			h.Providers = append(slices.Clip(h.Providers), name)
-		}
-	}
+	h.Providers = lists.Unique(slices.Concat(h.Providers, providers))
 	return len(h.Providers) > before
 }
 

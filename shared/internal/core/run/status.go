@@ -49,12 +49,6 @@ func show(outputs Blob, hidden api.Sensitive) api.Object {
 // run has no target, and shows what it last had.
 func (s *Inventory) Shown() []*Resource {
 	var shown []*Resource
-	listed := map[string]bool{}
-	add := func(r *Resource) {
-		if !listed[r.Key] {
-			listed[r.Key], shown = true, append(shown, r)
-		}
-	}
 	instances := map[string][]*Resource{}
 	for _, r := range s.Resources {
 		if a := s.Target.Address(r.Key); a.Instance && (r.NeedsTeardown() || (r.Pass == s.Head.Pass && s.Head.Stage == Teardown)) {
@@ -66,20 +60,18 @@ func (s *Inventory) Shown() []*Resource {
 			// A forEach shows as its instances, or as itself while it has none.
 			members := slices.Concat(s.instances(slot), instances[slot])
 			if r := s.Get(slot); len(members) == 0 || !r.IsEach() || s.Head.failure(r) != 0 || r.Deadline != 0 {
-				add(r)
+				shown = append(shown, r)
 			}
-			for _, r := range members {
-				add(r)
-			}
+			shown = append(shown, members...)
 		}
 	}
 	for _, r := range s.Resources {
 		last := s.Target == nil && r.Pass == s.Head.Pass
 		if !r.IsEach() && r.Type != "" && (r.NeedsTeardown() || r.leftBehind() || last) {
-			add(r)
+			shown = append(shown, r)
 		}
 	}
-	return shown
+	return lists.UniqueBy(shown, func(r *Resource) string { return r.Key })
 }
 
 // Status returns the run as users see it. The outputs of Shown must be filled in.

@@ -16,6 +16,7 @@ import (
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/driver"
 	"github.com/cairn/cairn/shared/internal/sys/ambient"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/outbound"
 )
 
@@ -43,15 +44,10 @@ func New(http *outbound.Client, secrets Secrets, env ambient.Env) *Driver {
 // Dispatch works on different accounts at once, and on one account's requests
 // in turn: a repository takes one commit at a time anyway.
 func (d *Driver) Dispatch(ctx context.Context, requests []driver.Request) []driver.Result {
-	var logins []login
-	positions := map[login][]int{}
-	for i, req := range requests {
-		l := login{req.Provider.Service, req.Provider.Identifier, req.Provider.PasswordFrom}
-		if positions[l] == nil {
-			logins = append(logins, l)
-		}
-		positions[l] = append(positions[l], i)
-	}
+	logins := lists.Map(requests, func(req driver.Request) login {
+		return login{req.Provider.Service, req.Provider.Identifier, req.Provider.PasswordFrom}
+	})
+	byLogin := lists.Group(len(requests), func(i int) login { return logins[i] })
 	// What is not begun in the first half of the caller's time waits for the next round.
 	window := ctx
 	if deadline, ok := ctx.Deadline(); ok {
@@ -60,9 +56,9 @@ func (d *Driver) Dispatch(ctx context.Context, requests []driver.Request) []driv
 		defer cancel()
 	}
 	results := make([]driver.Result, len(requests))
-	d.env.Each(len(logins), func(n int) {
-		r := d.repo(logins[n])
-		for _, i := range positions[logins[n]] {
+	d.env.Each(len(byLogin), func(g int) {
+		r := d.repo(logins[byLogin[g][0]])
+		for _, i := range byLogin[g] {
 			if window.Err() != nil && r.down == nil {
 				r.down = errors.New("other records took up the time of this round")
 			}

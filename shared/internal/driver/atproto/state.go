@@ -86,13 +86,7 @@ func (s *state) confirm(e entry) {
 
 // addresses returns each address that has an entry, once.
 func (s *state) addresses() []address {
-	var all []address
-	for _, e := range s.Entries {
-		if !slices.Contains(all, e.At) {
-			all = append(all, e.At)
-		}
-	}
-	return all
+	return lists.Unique(lists.Map(s.Entries, func(e entry) address { return e.At }))
 }
 
 // digest is equal for records that are equal as JSON.

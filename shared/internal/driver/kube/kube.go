@@ -16,6 +16,7 @@ import (
 	"github.com/cairn/cairn/shared/internal/driver"
 	"github.com/cairn/cairn/shared/internal/driver/kube/desire"
 	"github.com/cairn/cairn/shared/internal/sys/ambient"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/queue"
 	"github.com/cairn/cairn/shared/internal/sys/retry"
 	"github.com/cairn/cairn/shared/internal/sys/table"
@@ -54,20 +55,11 @@ func (d *Driver) Dispatch(ctx context.Context, requests []driver.Request) []driv
 		op.wake, op.nudge = append(op.wake, op.nudge...), nil
 		ops[i] = op
 	})
-	var groups [][]*operation
-	for _, op := range ops {
-		i := slices.IndexFunc(groups, func(g []*operation) bool { return g[0].Provider.Name == op.Provider.Name })
-		if i < 0 {
-			i, groups = len(groups), append(groups, nil)
-		}
-		groups[i] = append(groups[i], op)
-	}
-	d.env.Each(len(groups), func(i int) { d.conclude(ctx, groups[i]) })
-	results := make([]driver.Result, len(ops))
-	for i, op := range ops {
-		results[i] = op.Result
-	}
-	return results
+	byProvider := lists.Group(len(ops), func(i int) string { return ops[i].Provider.Name })
+	d.env.Each(len(byProvider), func(g int) {
+		d.conclude(ctx, lists.Map(byProvider[g], func(i int) *operation { return ops[i] }))
+	})
+	return lists.Map(ops, func(op *operation) driver.Result { return op.Result })
 }
 
 // Observe returns how a dispatched request stands, and cleans up after it.
@@ -181,8 +173,7 @@ func (d *Driver) conclude(ctx context.Context, ops []*operation) {
 			ids = append(ids, op.nudge...)
 		}
 	}
-	slices.Sort(ids)
-	err := store.Wake(ctx, d.sender, d.stack, d.stack.ProviderQueue(provider), slices.Compact(ids))
+	err := store.Wake(ctx, d.sender, d.stack, d.stack.ProviderQueue(provider), lists.Union(ids))
 	for _, op := range ops {
 		waits := op.Again > 0 && (op.Status == driver.Pending || op.Unready)
 		switch {

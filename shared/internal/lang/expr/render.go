@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Result is a rendered template. It shares no memory with the scope.
@@ -121,10 +121,8 @@ func (r *renderer) render(template any) Result {
 	if !r.result.Absent {
 		r.result.Data = data
 	}
-	for _, list := range []*[]string{&r.result.Secrets, &r.result.Consumed} {
-		slices.Sort(*list)
-		*list = slices.Compact(*list)
-	}
+	r.result.Secrets = lists.Union(r.result.Secrets)
+	r.result.Consumed = lists.Union(r.result.Consumed)
 	r.scope.Spend(r.budget.values + r.budget.bytes/100)
 	return r.result
 }

@@ -211,8 +211,7 @@ func (g *Gate) share(w *watch, plan api.Plan) share {
 			s.unknown, s.doubt = append(s.unknown, destructiveFields...), c.Name+" was not checked: "+c.NotChecked
 		}
 	}
-	slices.Sort(s.unknown)
-	s.counts, s.unknown = matched.Counts(), slices.Compact(s.unknown)
+	s.counts, s.unknown = matched.Counts(), lists.Union(s.unknown)
 	s.concerned = len(matched.Changes) > 0 || slices.ContainsFunc(w.under, func(doc *api.Run) bool { return g.match(w.Policy, doc, nil) == yes })
 	return s
 }

@@ -35,6 +35,33 @@ func Union[T cmp.Ordered](lists ...[]T) []T {
 	return slices.Clip(slices.Compact(all))
 }
 
+// Unique returns the elements without repeats, in order of first appearance, or nil.
+func Unique[T comparable](list []T) []T { return UniqueBy(list, func(element T) T { return element }) }
+
+// UniqueBy returns the first element with each key, or nil.
+func UniqueBy[T any, K comparable](list []T, key func(T) K) []T {
+	seen := map[K]bool{}
+	return Filter(list, func(element T) bool {
+		first := !seen[key(element)]
+		seen[key(element)] = true
+		return first
+	})
+}
+
+// Group returns the positions below n that share each key, in order of first appearance.
+func Group[K comparable](n int, key func(i int) K) [][]int {
+	var all [][]int
+	at := map[K]int{}
+	for i := range n {
+		k := key(i)
+		if _, ok := at[k]; !ok {
+			at[k], all = len(all), append(all, nil)
+		}
+		all[at[k]] = append(all[at[k]], i)
+	}
+	return all
+}
+
 // Without returns the elements of list that are not in drop, in their order, or nil.
 func Without[T cmp.Ordered](list []T, drop ...T) []T {
 	sorted := Union(drop)

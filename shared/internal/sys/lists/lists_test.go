@@ -15,6 +15,9 @@ func TestResultsLeaveTheirArgumentAlone(t *testing.T) {
 	assert.Equal(t, []string{"a", "b"}, lists.Filter(words, func(word string) bool { return word != "c" }))
 	assert.Equal(t, []string{"a", "b", "c", "d"}, lists.Union(words, []string{"d", "a"}))
 	assert.Equal(t, []string{"c", "c", "b"}, lists.Without(words, "d", "a"))
+	assert.Equal(t, []string{"c", "a", "b"}, lists.Unique(words))
+	assert.Equal(t, []string{"c", "a"}, lists.UniqueBy(words, func(word string) bool { return word == "c" }))
+	assert.Equal(t, [][]int{{0, 2}, {1}, {3}}, lists.Group(len(words), func(i int) string { return words[i] }))
 	assert.Equal(t, []int{1, 2, 3}, lists.KeysOfEither(map[int]bool{3: true, 1: true}, map[int]bool{2: true, 3: false}))
 	assert.Equal(t, []string{"c", "and 3 more"}, lists.Abridge(words, 1, "and %d more"))
 	assert.Equal(t, words, lists.Abridge(words, 4, "and %d more"))
@@ -26,5 +29,6 @@ func TestOnlyMapMakesAnEmptyListOfNothing(t *testing.T) {
 	assert.Equal(t, []string{}, lists.Map(nil, strconv.Quote))
 	assert.Nil(t, lists.Filter([]int{1}, func(int) bool { return false }))
 	assert.Nil(t, lists.Union([]int{}, nil))
+	assert.Nil(t, lists.Unique([]int{}))
 	assert.Nil(t, lists.Without([]int{1}, 1))
 }

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf16"
+
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Escapes have too many variants to list: each encoder chooses its own characters and
@@ -41,8 +43,7 @@ func spellings(secret string) []string {
 			}
 		}
 	}
-	slices.Sort(all)
-	return slices.Compact(all)
+	return lists.Union(all)
 }
 
 // view is a text with some layers of escapes undone.

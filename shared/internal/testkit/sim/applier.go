@@ -9,6 +9,7 @@ import (
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/driver/kube/desire"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/message"
 	"github.com/cairn/cairn/shared/internal/sys/queue"
 )
@@ -67,11 +68,7 @@ func (a *applier) boot() {
 }
 
 func (a *applier) wake(ids ...desire.ID) {
-	for _, id := range ids {
-		if !slices.Contains(a.todo, id) {
-			a.todo = append(a.todo, id)
-		}
-	}
+	a.todo = lists.Unique(append(a.todo, ids...))
 	if !a.working {
 		a.working = true
 		a.spawn(a.process, 0, a.work)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // DefaultNamespace holds a namespaced object whose manifest names no namespace.
@@ -255,28 +256,19 @@ func claimOf(o Owner) func(Claim) bool { return func(c Claim) bool { return c.Ow
 // Owners returns everyone who waits on the slot, each once.
 func (s Slot) Owners() []Owner {
 	var owners []Owner
-	add := func(o Owner) {
-		if !slices.ContainsFunc(owners, o.is) {
-			owners = append(owners, o)
-		}
-	}
 	if s.Apply != nil {
-		for _, c := range s.Apply.Claims {
-			add(c.Owner)
-		}
+		owners = lists.Map(s.Apply.Claims, func(c Claim) Owner { return c.Owner })
 		if s.Apply.Yielded != nil {
-			add(*s.Apply.Yielded)
+			owners = append(owners, *s.Apply.Yielded)
 		}
 	}
 	if s.Delete != nil {
-		for _, o := range s.Delete.Owners {
-			add(o)
-		}
+		owners = append(owners, s.Delete.Owners...)
 	}
 	if s.Read != nil && !s.Owned() {
-		add(s.Read.Owner)
+		owners = append(owners, s.Read.Owner)
 	}
-	return owners
+	return lists.UniqueBy(owners, func(o Owner) string { return o.ResourceID })
 }
 
 // Desires returns the slot's desires as users see them.
