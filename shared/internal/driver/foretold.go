@@ -24,10 +24,7 @@ func withoutRewritten(v any) any {
 	case map[string]any:
 		kept := maps.Clone(v)
 		maps.DeleteFunc(kept, func(key string, _ any) bool { return slices.Contains(rewritten, key) })
-		for key, inner := range kept {
-			kept[key] = withoutRewritten(inner)
-		}
-		return kept
+		return lists.MapValues(kept, withoutRewritten)
 	case []any:
 		return lists.Map(v, withoutRewritten)
 	}

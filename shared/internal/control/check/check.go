@@ -17,6 +17,7 @@ import (
 	"github.com/cairn/cairn/shared/internal/control/inspect"
 	"github.com/cairn/cairn/shared/internal/core/descriptor"
 	"github.com/cairn/cairn/shared/internal/core/run"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/table"
 )
 
@@ -210,12 +211,7 @@ func fingerprint(q run.Inquiry) string {
 
 // Askable reports whether any provider can be asked.
 func (d Draft) Askable() bool {
-	for _, asked := range d.Asked {
-		if asked.Obstacle == "" {
-			return true
-		}
-	}
-	return false
+	return lists.AnyValue(d.Asked, func(asked Asked) bool { return asked.Obstacle == "" })
 }
 
 // Unchecked returns the plan, saying of each change that its provider was not asked, and why.

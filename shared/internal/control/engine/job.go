@@ -65,10 +65,8 @@ func (j *job) add(other job) {
 	j.run, j.answers = other.run, append(j.answers, other.answers...)
 	j.callbacks, j.visits = append(j.callbacks, other.callbacks...), append(j.visits, other.visits...)
 	j.joins = append(j.joins, other.joins...)
+	j.timers = lists.OrEmpty(j.timers)
 	for key, at := range other.timers {
-		if j.timers == nil {
-			j.timers = map[string]run.Time{}
-		}
 		j.timers[key] = max(j.timers[key], at)
 	}
 	j.reconcileAll, j.deliveries = j.reconcileAll || other.reconcileAll, max(j.deliveries, other.deliveries)

@@ -10,6 +10,7 @@ import (
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/core/descriptor"
 	"github.com/cairn/cairn/shared/internal/core/run"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // submission is an apply that is to become a rollout.
@@ -153,9 +154,7 @@ func (s *State) share(r *run.Rollout, seat api.Seat, ops []plannedOp) []entry {
 		if e.ResourceID == "" {
 			e.ResourceID = s.NewID()
 		}
-		if e.Spec == nil {
-			e.Spec = api.Object{}
-		}
+		e.Spec = lists.OrEmpty(e.Spec)
 		share[i] = e
 	}
 	return share

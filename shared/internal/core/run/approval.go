@@ -9,6 +9,7 @@ import (
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/graph"
 	"github.com/cairn/cairn/shared/internal/lang/policy"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // What needs approval is a rollout: the same hold, which touches nothing, with one more
@@ -237,7 +238,7 @@ func (f *Context) needsApprovalToGo(r *Resource) bool {
 func (r *Resource) matched() policy.Resource {
 	seen := policy.Resource{Name: r.Name, Type: r.Type}
 	if r.Spec.Data != nil {
-		seen.Spec = orEmpty(r.Spec.Object())
+		seen.Spec = lists.OrEmpty(r.Spec.Object())
 	}
 	return seen
 }

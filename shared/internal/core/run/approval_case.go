@@ -77,7 +77,7 @@ func (p *Preview) observe(gate *policy.Gate) {
 			after = &policy.Resource{Name: c.Name, Type: c.Type, UnknownPaths: c.Rendered.UnknownPaths}
 		}
 		if c.Node != nil && c.Err == nil {
-			after.Spec = orEmpty(c.Verdict.Spec)
+			after.Spec = lists.OrEmpty(c.Verdict.Spec)
 		}
 		gate.Observe(c.Name, before, after)
 		return proceed

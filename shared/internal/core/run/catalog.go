@@ -142,6 +142,6 @@ func (c *Catalog) hidden(r *Resource) api.Sensitive {
 
 // value returns r's filled outputs as expressions see them.
 func (c *Catalog) value(r *Resource) expr.Value {
-	outputs := orEmpty(r.Outputs.sharedObject())
+	outputs := lists.OrEmpty(r.Outputs.sharedObject())
 	return expr.Value{Data: map[string]any(outputs), Sensitive: c.hidden(r), SecretKeys: r.secretKeys(outputs)}
 }

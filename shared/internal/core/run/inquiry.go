@@ -7,6 +7,7 @@ import (
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/driver"
 	"github.com/cairn/cairn/shared/internal/lang/policy"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/redact"
 )
 
@@ -135,7 +136,7 @@ func (p *Preview) planInquiry(c Planned, registered *Catalog) (Inquiry, bool) {
 	q.Secrets, q.Hidden = append(q.Secrets, c.Rendered.Secrets...), q.Hidden.Union(c.Node.Sensitive)
 	request := &q.Request
 	request.Verb, request.Provider, request.Run, request.Name = driver.Plan, *provider, p.Target.Run.Name, c.Name
-	request.Spec, request.Protect = orEmpty(c.Verdict.Spec), c.Node.DeletionPolicy == api.Protect
+	request.Spec, request.Protect = lists.OrEmpty(c.Verdict.Spec), c.Node.DeletionPolicy == api.Protect
 	for _, path := range c.Rendered.UnknownPaths {
 		request.Unknown = append(request.Unknown, path)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/driver"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // seal opens a new operation and claims it. The one write that stores this
@@ -146,7 +147,7 @@ func (f *Context) Request(r *Resource) driver.Request {
 	if r.traits().Reports {
 		outputs = op.Outputs
 		if applied := r.appliedSpec(); !applied.IsZero() {
-			previous = orEmpty(applied.Object())
+			previous = lists.OrEmpty(applied.Object())
 		}
 	}
 	var onDrift api.OnDrift
@@ -161,19 +162,12 @@ func (f *Context) Request(r *Resource) driver.Request {
 		Restore: r.Provisional && (op.Verb == driver.Delete || r.ForgetReason == api.ReasonRetained), Rollback: op.Rollback,
 		Request: api.Request{
 			ResourceID: r.ID, Run: f.Head.Name, Name: op.Name, Type: r.Type, Sequence: op.Sequence,
-			Deadline: op.Deadline.Time(), Spec: orEmpty(r.Spec.Object()), Outputs: outputs.Object(), Token: token.String(),
+			Deadline: op.Deadline.Time(), Spec: lists.OrEmpty(r.Spec.Object()), Outputs: outputs.Object(), Token: token.String(),
 			Import: op.Import, Release: op.Verb == driver.Release && r.traits().Reports,
 			PreviousSpec: previous, State: op.State.Data, Protect: op.Protect, RetriedAfter: r.Remote.RetriedAfter,
 			MayDestroy: decode[[]api.ProviderChange](op.MayDestroy),
 		},
 	}
-}
-
-func orEmpty(o api.Object) api.Object {
-	if o == nil {
-		return api.Object{}
-	}
-	return o
 }
 
 // Dispatched records what came of dispatching the operation that claim holds. r

@@ -108,11 +108,7 @@ func unpadded(v any) any {
 		if text, ok := v["$bytes"].(string); ok && len(v) == 1 {
 			return map[string]any{"$bytes": strings.TrimRight(text, "=")}
 		}
-		out := make(map[string]any, len(v))
-		for k, e := range v {
-			out[k] = unpadded(e)
-		}
-		return out
+		return lists.MapValues(v, unpadded)
 	}
 	return v
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/document/source"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Set applies one path=value from the command line to a run's inputs. Its
@@ -35,9 +36,7 @@ func SetWith(run *api.Run, assignment string, parse func(path expr.Path, text st
 	}
 	value, err := parse(path, text)
 	if err == nil {
-		if run.Inputs == nil {
-			run.Inputs = api.Object{}
-		}
+		run.Inputs = lists.OrEmpty(run.Inputs)
 		_, err = put(map[string]any(run.Inputs), path, 0, value)
 	}
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Self is the one variable that, like a resource, holds outputs that may be incomplete.
@@ -213,32 +214,18 @@ func plain(v any) any {
 	case int:
 		return int64(v)
 	case []string:
-		return anyList(v)
+		return lists.Map(v, toAny)
 	case []api.Object:
-		return anyList(v)
+		return lists.Map(v, toAny)
 	case map[string]string:
-		return anyMap(v)
+		return lists.MapValues(v, toAny)
 	case map[string]api.Object:
-		return anyMap(v)
+		return lists.MapValues(v, toAny)
 	}
 	return v
 }
 
-func anyList[T any](list []T) []any {
-	out := make([]any, len(list))
-	for i, e := range list {
-		out[i] = e
-	}
-	return out
-}
-
-func anyMap[T any](fields map[string]T) map[string]any {
-	out := make(map[string]any, len(fields))
-	for k, e := range fields {
-		out[k] = e
-	}
-	return out
-}
+func toAny[T any](v T) any { return v }
 
 // Text returns a string, a number or a boolean as it is interpolated.
 func Text(v any) (string, bool) {

@@ -45,7 +45,7 @@ func (c *compiler) expandManifests(entry *draft) {
 // objectsOf returns the list in an entry's manifests, as a message would carry it.
 func (c *compiler) objectsOf(entry *draft) []any {
 	field, written := entry.field("manifests"), entry.Manifests
-	if !isDecodedJSON(written.Data) {
+	if hasOwnTypes(written.Data) {
 		data, err := written.MarshalJSON()
 		if err := errors.Join(err, written.UnmarshalJSON(data)); err != nil {
 			c.report(field, err)
@@ -62,22 +62,17 @@ func (c *compiler) objectsOf(entry *draft) []any {
 	return list
 }
 
-// isDecodedJSON is false for a value that a Go program built of its own types.
-func isDecodedJSON(v any) bool {
+// hasOwnTypes reports whether a Go program built a value of its own types, where decoded JSON was expected.
+func hasOwnTypes(v any) bool {
 	switch v := v.(type) {
 	case []any:
-		return !slices.ContainsFunc(v, func(element any) bool { return !isDecodedJSON(element) })
+		return slices.ContainsFunc(v, hasOwnTypes)
 	case map[string]any:
-		for _, field := range v {
-			if !isDecodedJSON(field) {
-				return false
-			}
-		}
-		return true
+		return lists.AnyValue(v, hasOwnTypes)
 	case nil, bool, string, int64, float64:
-		return true
+		return false
 	}
-	return false
+	return true
 }
 
 var namespaceName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)

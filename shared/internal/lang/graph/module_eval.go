@@ -52,9 +52,7 @@ func (e *evaluator) scope(in *instance, refs []expr.Reference, each bool, item *
 				inputs = append(inputs, in.inputPorts(r)...)
 			}
 		case !e.inputsOnly && e.Uses[in.qualify(r.Name)] != nil:
-			if ofModules == nil {
-				ofModules = map[string][]expr.Reference{}
-			}
+			ofModules = lists.OrEmpty(ofModules)
 			ofModules[r.Name] = append(ofModules[r.Name], r)
 		case e.outputs == nil:
 			s.Resources[r.Name] = expr.Value{Unknown: true}

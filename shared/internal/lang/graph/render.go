@@ -59,10 +59,7 @@ func (g *Graph) scope(each bool, s Scope) expr.Scope {
 	if each {
 		addItem(vars, s.Item)
 	}
-	if s.Outputs == nil {
-		s.Outputs = map[string]expr.Value{}
-	}
-	return expr.Scope{Vars: vars, Resources: s.Outputs, Spent: s.Spent}
+	return expr.Scope{Vars: vars, Resources: lists.OrEmpty(s.Outputs), Spent: s.Spent}
 }
 
 // Render evaluates a node's spec and provider. An error that wraps an

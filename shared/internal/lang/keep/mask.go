@@ -8,6 +8,7 @@ import (
 	"github.com/cairn/cairn/shared/internal/lang/document"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 	"github.com/cairn/cairn/shared/internal/lang/graph"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Mask returns a copy of a run with api.Hidden in place of its secrets, for one that has no generation to
@@ -79,29 +80,18 @@ func CheckMasks(run *api.Run) (problems document.Problems) {
 }
 
 func scopeHasMask(m *api.Module) bool {
-	for _, schema := range m.Parameters {
-		if hasMask(map[string]any(schema)) {
-			return true
-		}
-	}
-	for _, inner := range m.Modules {
-		if inner != nil && scopeHasMask(inner) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(m.Resources, func(r api.Resource) bool {
+	inParameter := func(schema api.Object) bool { return hasMask(map[string]any(schema)) }
+	inModule := func(inner *api.Module) bool { return inner != nil && scopeHasMask(inner) }
+	inResource := func(r api.Resource) bool {
 		return hasMask(map[string]any(r.Spec)) || hasMask(r.ForEach.Data) || hasMask(r.Manifests.Data)
-	})
+	}
+	return lists.AnyValue(m.Parameters, inParameter) || lists.AnyValue(m.Modules, inModule) || slices.ContainsFunc(m.Resources, inResource)
 }
 
 func hasMask(v any) bool {
 	switch v := v.(type) {
 	case map[string]any:
-		for _, field := range v {
-			if hasMask(field) {
-				return true
-			}
-		}
+		return lists.AnyValue(v, hasMask)
 	case []any:
 		return slices.ContainsFunc(v, hasMask)
 	case string:

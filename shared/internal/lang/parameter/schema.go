@@ -14,6 +14,7 @@ import (
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 	"github.com/cairn/cairn/shared/internal/lang/spell"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Schema says what a value may be. A nil one allows any.
@@ -195,13 +196,7 @@ func (s *Schema) Type() string {
 }
 
 // Types returns the Type of each property.
-func (s *Schema) Types() map[string]string {
-	types := make(map[string]string, len(s.properties))
-	for name, property := range s.properties {
-		types[name] = property.Type()
-	}
-	return types
-}
+func (s *Schema) Types() map[string]string { return lists.MapValues(s.properties, (*Schema).Type) }
 
 // JSONSchema returns a standard schema of the inputs together, for an editor to check a values file by.
 func JSONSchema(m *api.Module) api.Object {
@@ -254,12 +249,10 @@ func rewrite(written map[string]any, secret bool, edit func(schema map[string]an
 		}
 	}
 	if properties, ok := written["properties"].(map[string]any); ok {
-		rewritten := map[string]any{}
-		for name, property := range properties {
+		schema["properties"] = lists.MapValues(properties, func(property any) any {
 			inner, _ := property.(map[string]any)
-			rewritten[name] = rewrite(inner, secret, edit)
-		}
-		schema["properties"] = rewritten
+			return rewrite(inner, secret, edit)
+		})
 	}
 	fallback, _ := new(compiler).schema("", written).Bind("", expr.Value{Data: written["default"]})
 	edit(schema, secret || len(fallback.SecretPaths) > 0)

@@ -34,7 +34,7 @@ func (f Facts) scopeWith(p api.Provider) expr.Scope {
 }
 
 func (f Facts) resourceFacts(spec api.Object) map[string]any {
-	return map[string]any{"name": f.Name, "type": f.Type, "spec": orEmpty(spec)}
+	return map[string]any{"name": f.Name, "type": f.Type, "spec": lists.OrEmpty[map[string]any](spec)}
 }
 
 // Shown returns what a policy's expressions would see, had the resource the
@@ -42,7 +42,7 @@ func (f Facts) resourceFacts(spec api.Object) map[string]any {
 func (f Facts) Shown(spec api.Object) api.Object {
 	return api.Object{
 		"run":      map[string]any{"name": f.Run.Name, "labels": object(f.Run.Labels), "generation": f.Generation},
-		"inputs":   orEmpty(hide(f.Run.Inputs, graph.Inputs(f.Run).SecretPaths)),
+		"inputs":   lists.OrEmpty[map[string]any](hide(f.Run.Inputs, graph.Inputs(f.Run).SecretPaths)),
 		"resource": f.resourceFacts(hide(spec, f.SecretPaths)),
 	}
 }
@@ -90,19 +90,8 @@ func Check(p api.Policy) []*expr.Error {
 	return all
 }
 
-func orEmpty(o api.Object) map[string]any {
-	if o == nil {
-		return map[string]any{}
-	}
-	return o
-}
-
 func object(labels map[string]string) map[string]any {
-	out := make(map[string]any, len(labels))
-	for k, v := range labels {
-		out[k] = v
-	}
-	return out
+	return lists.MapValues(labels, func(value string) any { return value })
 }
 
 // hide returns o with api.Hidden at each of the paths that it has.
@@ -120,7 +109,7 @@ func hide(o api.Object, paths []expr.Path) api.Object {
 
 // put returns o with v at the path, if the way there exists. It changes neither.
 func put(o api.Object, path expr.Path, v any) api.Object {
-	if out, ok := path.With(orEmpty(o), v).(map[string]any); ok {
+	if out, ok := path.With(lists.OrEmpty[map[string]any](o), v).(map[string]any); ok {
 		return out
 	}
 	return o

@@ -12,6 +12,7 @@ import (
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 	"github.com/cairn/cairn/shared/internal/lang/graph"
 	"github.com/cairn/cairn/shared/internal/lang/spell"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // moduleFile is a Module among the files, or one that was read by its path.
@@ -83,9 +84,7 @@ func (b *batch) readModule(p *parsed, field string, path *string, copies map[str
 		p.problems.Addf(field, "%v", err)
 		return copies
 	}
-	if copies == nil {
-		copies = map[string]*api.Module{}
-	}
+	copies = lists.OrEmpty(copies)
 	maps.Copy(copies, m.copies)
 	copies[m.key], *path = m.Module, m.key
 	return copies

@@ -1,4 +1,4 @@
-// Package lists has what the standard package slices lacks. Nothing here changes its argument.
+// Package lists has what the standard packages slices and maps lack. Nothing here changes its argument.
 package lists
 
 import (
@@ -74,6 +74,33 @@ func Without[T cmp.Ordered](list []T, drop ...T) []T {
 // KeysOfEither returns the keys of two maps, once each and ascending, or nil.
 func KeysOfEither[K cmp.Ordered, V any](a, b map[K]V) []K {
 	return Union(slices.Collect(maps.Keys(a)), slices.Collect(maps.Keys(b)))
+}
+
+// MapValues is Map for the values of a map.
+func MapValues[K comparable, V, W any](m map[K]V, convert func(V) W) map[K]W {
+	converted := make(map[K]W, len(m))
+	for key, value := range m {
+		converted[key] = convert(value)
+	}
+	return converted
+}
+
+// AnyValue reports whether test holds for any value of a map.
+func AnyValue[K comparable, V any](m map[K]V, test func(V) bool) bool {
+	for _, value := range m {
+		if test(value) {
+			return true
+		}
+	}
+	return false
+}
+
+// OrEmpty returns m, or an empty map if it is nil.
+func OrEmpty[M ~map[K]V, K comparable, V any](m M) M {
+	if m == nil {
+		return M{}
+	}
+	return m
 }
 
 // Abridge returns at most the first few items and, in the given format, the number of the rest.

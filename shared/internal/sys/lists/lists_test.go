@@ -32,3 +32,13 @@ func TestOnlyMapMakesAnEmptyListOfNothing(t *testing.T) {
 	assert.Nil(t, lists.Unique([]int{}))
 	assert.Nil(t, lists.Without([]int{1}, 1))
 }
+
+func TestMapsAreConvertedAndSearchedByTheirValues(t *testing.T) {
+	sizes := map[string]int{"a": 1, "b": 2}
+	assert.Equal(t, map[string]string{"a": "1", "b": "2"}, lists.MapValues(sizes, strconv.Itoa))
+	assert.Equal(t, map[string]string{}, lists.MapValues(map[string]int(nil), strconv.Itoa))
+	assert.True(t, lists.AnyValue(sizes, func(n int) bool { return n == 2 }))
+	assert.False(t, lists.AnyValue(sizes, func(n int) bool { return n == 3 }))
+	assert.Equal(t, sizes, lists.OrEmpty(sizes))
+	assert.Equal(t, map[string]int{}, lists.OrEmpty(map[string]int(nil)))
+}

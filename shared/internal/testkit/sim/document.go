@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // padding makes a spec or outputs too large to stay inside an item.
@@ -182,10 +183,7 @@ func (d *declaration) spec(key string, ref func(parent string) string) spec {
 }
 
 func (sp spec) object() api.Object {
-	in := map[string]any{}
-	for base, ref := range sp.in {
-		in[base] = ref
-	}
+	in := lists.MapValues(sp.in, func(ref string) any { return ref })
 	o := api.Object{"base": sp.base, "key": sp.key, "version": sp.version, "in": in}
 	if sp.warmsUp {
 		o["warmsUp"] = true
