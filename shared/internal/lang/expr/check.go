@@ -38,8 +38,11 @@ func Check(field string, template any, names Names) ([]Reference, []*Error) {
 	return c.refs, c.errs
 }
 
-// CheckCondition is Check for a string that must be one whole expression.
+// CheckCondition is Check for a string that must be one whole expression, unless it is left out.
 func CheckCondition(field string, condition api.Condition, names Names) ([]Reference, []*Error) {
+	if condition == "" {
+		return nil, nil
+	}
 	c := checker{names: names}
 	if source, err := whole(string(condition)); err != nil {
 		c.fail(field, err)

@@ -218,11 +218,9 @@ func (c *compiler) connect(d *draft) {
 		refs = append(refs, c.checked(expr.Check(d.field("forEachKey"), d.ForEachKey, c.inScope(varItem)))...)
 	}
 	names := c.inScope(each...)
-	if d.IncludeWhen != "" {
-		read := c.checked(expr.CheckCondition(d.field("includeWhen"), d.IncludeWhen, names))
-		d.perItem = slices.ContainsFunc(read, func(r expr.Reference) bool { return !r.Resource && slices.Contains(each, r.Name) })
-		refs = append(refs, read...)
-	}
+	read := c.checked(expr.CheckCondition(d.field("includeWhen"), d.IncludeWhen, names))
+	d.perItem = slices.ContainsFunc(read, func(r expr.Reference) bool { return !r.Resource && slices.Contains(each, r.Name) })
+	refs = append(refs, read...)
 	refs = append(refs, c.checked(expr.Check(d.field("provider"), d.Provider, names))...)
 	refs = append(refs, c.checked(expr.Check(d.field("import"), d.Import, names))...)
 	if minSize(map[string]any(d.Spec)) > api.MaxSpecBytes {
@@ -232,9 +230,7 @@ func (c *compiler) connect(d *draft) {
 	} else {
 		refs = append(refs, c.checked(expr.Check(d.field("spec"), d.Spec, names))...)
 	}
-	if d.ReadyWhen != "" {
-		refs = append(refs, c.checked(expr.CheckCondition(d.field("readyWhen"), d.ReadyWhen, c.inScope(append(each, expr.Self)...)))...)
-	}
+	refs = append(refs, c.checked(expr.CheckCondition(d.field("readyWhen"), d.ReadyWhen, c.inScope(append(each, expr.Self)...)))...)
 	direct := false
 	for _, r := range refs {
 		if r.Resource && d.in.qualify(r.Name) == d.Name {

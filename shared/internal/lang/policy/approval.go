@@ -103,9 +103,6 @@ func (g *Gate) ReadsSpecs() bool {
 }
 
 func reads(c api.Condition, wanted func(expr.Reference) bool) bool {
-	if c == "" {
-		return false
-	}
 	refs, _ := expr.CheckCondition("", c, expr.Names{Vars: []string{"inputs", "plan", "resource", "run"}}) // it has been checked
 	return slices.ContainsFunc(refs, wanted)
 }

@@ -71,22 +71,17 @@ func Check(p api.Policy) []*expr.Error {
 	names := expr.Names{Vars: []string{"inputs", "resource", "run"}, Elsewhere: map[string]string{
 		"provider": "only in place", "plan": "only in approval, and in the message of a policy that has nothing to deny",
 	}}
-	condition := func(field string, c api.Condition, names expr.Names) {
-		if c != "" {
-			note(expr.CheckCondition(field, c, names))
-		}
-	}
-	condition("match", p.Match, names)
-	condition("deny", p.Deny, names)
+	note(expr.CheckCondition("match", p.Match, names))
+	note(expr.CheckCondition("deny", p.Deny, names))
 	ofChange := expr.Names{Vars: []string{"inputs", "plan", "run"}, Elsewhere: map[string]string{"resource": "only in match, deny, patch and place: match chooses what plan counts"}}
-	condition("approval", p.Approval, ofChange)
+	note(expr.CheckCondition("approval", p.Approval, ofChange))
 	if p.Approval != "" && p.Deny == "" && p.Endpoint == "" {
 		note(expr.Check("message", p.Message, ofChange))
 	} else {
 		note(expr.Check("message", p.Message, names))
 	}
 	note(expr.Check("patch", p.Patch, names))
-	condition("place", p.Place, expr.Names{Vars: []string{"inputs", "provider", "resource", "run"}})
+	note(expr.CheckCondition("place", p.Place, expr.Names{Vars: []string{"inputs", "provider", "resource", "run"}}))
 	return all
 }
 

@@ -19,10 +19,8 @@ func checkProvider(p *api.Provider, stack api.Stack) document.Problems {
 	documentName.check(&problems, "name", p.Name)
 	checkLabels(&problems, "labels", p.Labels)
 	checkOutputNames(&problems, "sensitive", p.Sensitive.Names)
-	if p.Allow != "" {
-		_, errs := expr.CheckCondition("allow", p.Allow, expr.Names{Vars: []string{"inputs", "run"}})
-		addErrors(&problems, errs)
-	}
+	_, errs := expr.CheckCondition("allow", p.Allow, expr.Names{Vars: []string{"inputs", "run"}})
+	addErrors(&problems, errs)
 	switch p.EffectiveDriver() {
 	case api.DriverQueue:
 		checkTypes(&problems, p.Types)
@@ -44,25 +42,18 @@ func checkProvider(p *api.Provider, stack api.Stack) document.Problems {
 func checkOtherDriversFields(problems *document.Problems, p *api.Provider) {
 	driver := p.EffectiveDriver()
 	atproto := driver == api.DriverATProto
-	for _, f := range []struct {
-		name         string
-		set, allowed bool
-	}{
-		{"types", len(p.Types) > 0, driver == api.DriverQueue},
-		{"queue", p.Queue != "", !atproto},
-		{"certifies", p.Certifies, !atproto},
-		{"service", p.Service != "", atproto},
-		{"identifier", p.Identifier != "", atproto},
-		{"passwordFrom", p.PasswordFrom != "", atproto},
-		{"collections", len(p.Collections) > 0, atproto},
-		{"retainCollections", len(p.RetainCollections) > 0, atproto},
-		{"supports", len(p.Supports) > 0, driver == api.DriverQueue},
-		{"resync", p.Resync != 0, driver != api.DriverKubernetes},
-	} {
-		if f.set && !f.allowed {
-			problems.Addf(f.name, "it does not apply to a provider with `driver: %s`", driver)
-		}
-	}
+	refuseFields(problems, "", "it does not apply to a provider with `driver: "+string(driver)+"`", []field{
+		{"types", len(p.Types) > 0 && driver != api.DriverQueue},
+		{"queue", p.Queue != "" && atproto},
+		{"certifies", p.Certifies && atproto},
+		{"service", p.Service != "" && !atproto},
+		{"identifier", p.Identifier != "" && !atproto},
+		{"passwordFrom", p.PasswordFrom != "" && !atproto},
+		{"collections", len(p.Collections) > 0 && !atproto},
+		{"retainCollections", len(p.RetainCollections) > 0 && !atproto},
+		{"supports", len(p.Supports) > 0 && driver != api.DriverQueue},
+		{"resync", p.Resync != 0 && driver == api.DriverKubernetes},
+	})
 }
 
 func checkTypes(problems *document.Problems, types []string) {

@@ -32,9 +32,7 @@ func checkTrigger(t *api.Trigger, stack api.Stack) document.Problems {
 	var c triggerChecker
 	documentName.check(&c.problems, "name", t.Name)
 	c.source(t.On)
-	if t.When != "" {
-		c.note(expr.CheckCondition("when", t.When, eventScope))
-	}
+	c.note(expr.CheckCondition("when", t.When, eventScope))
 	checkOneOf(&c.problems, "concurrency", t.Concurrency, api.Allow, api.Forbid, api.Replace)
 	c.action(t.Action, stack)
 	fields := finishFields
