@@ -64,7 +64,7 @@ func (r kubectlReader) fill(fields map[string]any, mapping *yaml.Node) {
 	for entry := range slices.Chunk(mapping.Content, 2) {
 		key, value := target(entry[0]), entry[1]
 		if key.Value == "<<" && (unquoted(key) || key.Tag == "!!merge" && key.Style == yaml.TaggedStyle) {
-			r.merge(fields, value)
+			r.merge(value, slices.Backward, func(merged *yaml.Node) { r.fill(fields, merged) })
 			continue
 		}
 		name, isText := expr.Text(r.scalar(key))
@@ -76,20 +76,6 @@ func (r kubectlReader) fill(fields map[string]any, mapping *yaml.Node) {
 		r.here(nodePosition(entry[0]))
 		fields[name] = r.value(value)
 		r.leave()
-	}
-}
-
-func (r kubectlReader) merge(fields map[string]any, from *yaml.Node) {
-	sources := []*yaml.Node{from}
-	if target(from).Kind == yaml.SequenceNode {
-		sources = target(from).Content
-	}
-	for _, merged := range slices.Backward(sources) {
-		if target(merged).Kind == yaml.MappingNode {
-			r.fill(fields, target(merged))
-		} else {
-			r.refuse(nodePosition(merged), errMerge)
-		}
 	}
 }
 

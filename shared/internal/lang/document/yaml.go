@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -246,20 +248,21 @@ func (r yamlReader) fill(fields map[string]any, mapping *yaml.Node) {
 		r.leave()
 	}
 	if merge != nil {
-		r.merge(fields, merge)
+		r.merge(merge, slices.All, func(merged *yaml.Node) { r.fill(fields, merged) })
 	}
 }
 
-func (r yamlReader) merge(fields map[string]any, from *yaml.Node) {
-	maps := []*yaml.Node{from}
+// merge gives fill each of the maps that a merge key names, in the given order.
+func (w *walk) merge(from *yaml.Node, order func([]*yaml.Node) iter.Seq2[int, *yaml.Node], fill func(*yaml.Node)) {
+	sources := []*yaml.Node{from}
 	if target(from).Kind == yaml.SequenceNode {
-		maps = target(from).Content
+		sources = target(from).Content
 	}
-	for _, merged := range maps {
+	for _, merged := range order(sources) {
 		if target(merged).Kind == yaml.MappingNode {
-			r.fill(fields, target(merged))
+			fill(target(merged))
 		} else {
-			r.refuse(nodePosition(merged), errMerge)
+			w.refuse(nodePosition(merged), errMerge)
 		}
 	}
 }
