@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/control/store"
@@ -11,12 +10,12 @@ import (
 
 // PlanDelete returns what a delete would do.
 func (i *Inspector) PlanDelete(ctx context.Context, name string) (api.Plan, error) {
-	return i.foresee(ctx, name, i.planTeardown)
+	return readExisting(ctx, i, store.Want{Run: name, Catalog: true}, func(v store.View) (api.Plan, error) { return i.planTeardown(ctx, v) })
 }
 
 // PlanRetry returns what a retry would do: go on with a delete, or else with the latest generation.
 func (i *Inspector) PlanRetry(ctx context.Context, name string) (api.Plan, error) {
-	return i.foresee(ctx, name, func(ctx context.Context, v store.View) (api.Plan, error) {
+	return readExisting(ctx, i, store.Want{Run: name, Catalog: true}, func(v store.View) (api.Plan, error) {
 		if v.Head.Deleting {
 			return i.planTeardown(ctx, v)
 		}
@@ -34,21 +33,8 @@ func (i *Inspector) PlanRetry(ctx context.Context, name string) (api.Plan, error
 	})
 }
 
-func (i *Inspector) foresee(ctx context.Context, name string, plan func(context.Context, store.View) (api.Plan, error)) (api.Plan, error) {
-	return readRun(ctx, i, store.Want{Run: name, Catalog: true}, func(v store.View) (api.Plan, error) {
-		if !v.Head.Exists() {
-			return api.Plan{}, fmt.Errorf("run %s: %w", name, ErrNotFound)
-		}
-		return plan(ctx, v)
-	})
-}
-
 func (i *Inspector) planTeardown(ctx context.Context, v store.View) (api.Plan, error) {
-	nothing, err := graph.Compile(&api.Run{Name: v.Head.Name, Resources: []api.Resource{}})
-	if err != nil {
-		return api.Plan{}, fmt.Errorf("compile an empty run: %w", err)
-	}
-	preview, err := i.preview(ctx, v, nothing, nil)
+	preview, err := i.preview(ctx, v, graph.Empty(v.Head.Name), nil)
 	if err != nil {
 		return api.Plan{}, err
 	}

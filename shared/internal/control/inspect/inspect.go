@@ -64,6 +64,16 @@ func readRun[T any](ctx context.Context, i *Inspector, want store.Want, read fun
 	})
 }
 
+// readExisting is readRun for which a deleted run is not found.
+func readExisting[T any](ctx context.Context, i *Inspector, want store.Want, read func(store.View) (T, error)) (T, error) {
+	return readRun(ctx, i, want, func(v store.View) (none T, err error) {
+		if !v.Head.Exists() {
+			return none, fmt.Errorf("run %s: %w", want.Run, ErrNotFound)
+		}
+		return read(v)
+	})
+}
+
 func (i *Inspector) inventory(ctx context.Context, v store.View) (*run.Inventory, error) {
 	f, err := i.store.Context(ctx, v.Head, v.Catalog)
 	if err != nil {

@@ -81,10 +81,7 @@ func registration(e run.Entry) api.Registration {
 // Source returns the document of the generation that a run is at or working towards,
 // secrets and all.
 func (i *Inspector) Source(ctx context.Context, name string) (*api.Run, error) {
-	return readRun(ctx, i, store.Want{Run: name}, func(v store.View) (*api.Run, error) {
-		if !v.Head.Exists() {
-			return nil, fmt.Errorf("run %s: %w", name, ErrNotFound)
-		}
+	return readExisting(ctx, i, store.Want{Run: name}, func(v store.View) (*api.Run, error) {
 		return i.store.Source(ctx, &v.Head, v.Head.Target())
 	})
 }

@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/control/rollout"
@@ -150,10 +149,7 @@ func (i *Inspector) preview(ctx context.Context, v store.View, g *graph.Graph, w
 
 // Reads returns what there is to ask of drivers to find a run's drift.
 func (i *Inspector) Reads(ctx context.Context, name string) ([]run.Inquiry, error) {
-	return readRun(ctx, i, store.Want{Run: name, Catalog: true}, func(v store.View) ([]run.Inquiry, error) {
-		if !v.Head.Exists() {
-			return nil, fmt.Errorf("run %s: %w", name, ErrNotFound)
-		}
+	return readExisting(ctx, i, store.Want{Run: name, Catalog: true}, func(v store.View) ([]run.Inquiry, error) {
 		inventory, err := i.inventory(ctx, v)
 		if err != nil {
 			return nil, err

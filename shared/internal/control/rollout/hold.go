@@ -128,11 +128,7 @@ func (co *Coordinator) examine(ctx context.Context, f *run.Context, action api.H
 	case api.HeldAbandon:
 		target = f.Target
 	default:
-		nothing, err := graph.Compile(&api.Run{Name: f.Head.Name, Resources: []api.Resource{}})
-		if err != nil {
-			return nil, fmt.Errorf("compile an empty run: %w", err)
-		}
-		target = run.NewTarget(nothing, f.Head.Latest.Generation+1)
+		target = run.NewTarget(graph.Empty(f.Head.Name), f.Head.Latest.Generation+1)
 	}
 	preview, err := co.Store.PreviewTarget(ctx, *f, target)
 	if err != nil {

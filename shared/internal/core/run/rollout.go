@@ -98,10 +98,11 @@ func (h *Head) Resting() bool { return h.Phase.AtRest() && !h.Fencing && !h.Roll
 func (f *Context) Candidate(c Command, doc *api.Run, r Rollout) (Head, error) {
 	h := *f.Head
 	if !h.Exists() {
-		nothing, err := emptyTarget(h.Name)
+		nothing, err := NewTarget(graph.Empty(h.Name), 0).Store()
 		if err != nil {
 			return h, err
 		}
+		nothing.Digest = "" // no document is the same as none
 		h = Head{Name: h.Name, Rev: h.Rev, ID: f.NewID(), Created: f.Now, Epoch: 1, Latest: nothing, Active: nothing}
 	}
 	// Like any apply it restarts the ttl, but the candidate's own counts only from the cut.
@@ -132,16 +133,6 @@ func (f *Context) Candidate(c Command, doc *api.Run, r Rollout) (Head, error) {
 		h.Labels, h.Phase, h.Reason, h.Message, h.Since = doc.Labels, rolloutHolds.after(h.Phase), "", "", f.Now
 	}
 	return h, nil
-}
-
-func emptyTarget(name string) (StoredTarget, error) {
-	g, err := graph.Compile(&api.Run{Name: name})
-	if err != nil {
-		return StoredTarget{}, fmt.Errorf("compile an empty run: %w", err)
-	}
-	plan, err := NewTarget(g, 0).Store()
-	plan.Digest = "" // no document is the same as none
-	return plan, err
 }
 
 // Prepared returns the head once every certificate is in, and a person has yet to approve or to cut.

@@ -25,6 +25,12 @@ func Compile(run *api.Run) (*Graph, error) {
 	return compile(run, mode{})
 }
 
+// Empty returns the graph of a run that asks for no resources.
+func Empty(name string) *Graph {
+	g, _ := Compile(&api.Run{Name: name, Resources: []api.Resource{}}) // there is nothing in it to refuse
+	return g
+}
+
 // Sketch is Compile for a run of which some values are not at hand, among them the inputs at unknownInputs.
 // A module whose forEach rests on one has a single instance, with the key *. The graph can be drawn, and must not be applied.
 func Sketch(run *api.Run, unknownInputs []expr.Path) (*Graph, error) {
