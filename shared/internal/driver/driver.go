@@ -129,6 +129,11 @@ type Answer struct {
 	DriverState []byte
 }
 
+// Refused returns the answer to an operation that has failed before it changed anything.
+func Refused(reason api.Reason, message string) Answer {
+	return Answer{Status: Failed, Reason: reason, Message: message, NothingMade: true}
+}
+
 // Result is an Answer or an error.
 //
 // An error that is a *RefusalError is terminal. Any other releases the claim and

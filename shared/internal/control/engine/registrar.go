@@ -35,13 +35,9 @@ func (e registrar) Dispatch(ctx context.Context, requests []driver.Request) []dr
 	return results
 }
 
-func refused(reason api.Reason, message string) driver.Answer {
-	return driver.Answer{Status: driver.Failed, Reason: reason, Message: message, NothingMade: true}
-}
-
 func (e registrar) register(ctx context.Context, catalog *store.Catalog, r driver.Request) (driver.Answer, error) {
 	if len(r.SecretFields) > 0 {
-		return refused(api.ReasonInvalidSpec, "a Provider is shown to all, so its "+r.SecretFields[0]+" cannot come from a sensitive value"), nil
+		return driver.Refused(api.ReasonInvalidSpec, "a Provider is shown to all, so its "+r.SecretFields[0]+" cannot come from a sensitive value"), nil
 	}
 	data, err := api.Marshal(r.Spec.Merge(api.Object{"kind": string(api.KindProvider)}))
 	if err != nil {
@@ -49,7 +45,7 @@ func (e registrar) register(ctx context.Context, catalog *store.Catalog, r drive
 	}
 	doc, _, invalid := validate.Command(data, e.Stack)
 	if invalid != nil {
-		return refused(api.ReasonInvalidSpec, invalid.Error()), nil //nolint:nilerr // it is the operation's outcome
+		return driver.Refused(api.ReasonInvalidSpec, invalid.Error()), nil //nolint:nilerr // it is the operation's outcome
 	}
 	done := driver.Answer{Status: driver.Running, Outputs: api.Object{"name": doc.Name()}}
 	entry := catalog.Entry(api.KindProvider, doc.Name())
@@ -58,12 +54,12 @@ func (e registrar) register(ctx context.Context, catalog *store.Catalog, r drive
 	}
 	next, refusal := entry.Registered(e.now(), r, doc)
 	if refusal != "" {
-		return refused(api.ReasonOwnerConflict, refusal), nil
+		return driver.Refused(api.ReasonOwnerConflict, refusal), nil
 	}
 	if entry.LosesDriver(doc) {
 		users, err := e.closeProvider(ctx, catalog, entry)
 		if err != nil || len(users) > 0 {
-			return refused(api.ReasonOwnerConflict, inUse(entry.Name, users)+", so it cannot change its driver"), err
+			return driver.Refused(api.ReasonOwnerConflict, inUse(entry.Name, users)+", so it cannot change its driver"), err
 		}
 	}
 	if e.OnProvider != nil {

@@ -94,17 +94,14 @@ func (s *Store) Fill(ctx context.Context, owner string, blobs ...*run.Blob) erro
 
 // readChunks returns the chunks of each blob.
 func (s *Store) readChunks(ctx context.Context, owner string, blobs []run.Blob) ([][]table.Item, error) {
-	var keys []table.Key
-	for _, b := range blobs {
-		keys = append(keys, chunkKeys(owner, b.Key)...)
-	}
-	items, err := s.table.Get(ctx, keys...)
+	keys := lists.Map(blobs, func(b run.Blob) []table.Key { return chunkKeys(owner, b.Key) })
+	items, err := s.table.Get(ctx, slices.Concat(keys...)...)
 	if err != nil {
 		return nil, fmt.Errorf("read blobs: %w", err)
 	}
 	chunks := make([][]table.Item, len(blobs))
-	for i, b := range blobs {
-		n := len(chunkKeys(owner, b.Key))
+	for i := range blobs {
+		n := len(keys[i])
 		chunks[i], items = items[:n], items[n:]
 	}
 	return chunks, nil
@@ -167,15 +164,16 @@ func (w *blobWrites) refer(before []string, blobs []*run.Blob) []string {
 	return after
 }
 
+// deleteChunks returns the writes that remove a blob.
+func deleteChunks(owner, blob string) []table.Write {
+	return lists.Map(chunkKeys(owner, blob), func(key table.Key) table.Write { return table.Delete(key, blob) })
+}
+
 // deletes returns the writes that remove the blobs to which nothing refers any more.
 func (w *blobWrites) deletes() []table.Write {
 	var writes []table.Write
-	for _, blob := range lists.Union(w.before) {
-		if !slices.Contains(w.after, blob) {
-			for _, key := range chunkKeys(w.owner, blob) {
-				writes = append(writes, table.Delete(key, blob))
-			}
-		}
+	for _, blob := range lists.Without(lists.Union(w.before), w.after...) {
+		writes = append(writes, deleteChunks(w.owner, blob)...)
 	}
 	return writes
 }

@@ -96,10 +96,7 @@ func (s *Store) expiries(id string, items []table.Item) (all []expiry, rest []ta
 			rest = append(rest, item)
 			continue
 		}
-		writes := []table.Write{s.putExpiring(item)}
-		for _, key := range chunkKeys(id, g.Body.Key) {
-			writes = append(writes, table.Delete(key, g.Body.Key))
-		}
+		writes := append([]table.Write{s.putExpiring(item)}, deleteChunks(id, g.Body.Key)...)
 		var next expiry
 		switch {
 		case len(all) > 0 && all[len(all)-1].add(item, g, writes):

@@ -48,10 +48,7 @@ func (s *Store) Load(ctx context.Context, w Want) (View, error) {
 
 // LoadAll is Load for several wants in one request. After an error it returns no view.
 func (s *Store) LoadAll(ctx context.Context, wants ...Want) ([]View, error) {
-	var keys []table.Key
-	for _, w := range wants {
-		keys = append(keys, w.keys()...)
-	}
+	keys := slices.Concat(lists.Map(wants, Want.keys)...)
 	catalogAt := len(keys)
 	if slices.ContainsFunc(wants, func(w Want) bool { return w.Catalog }) {
 		keys = append(keys, s.catalogKeys()...)

@@ -71,7 +71,10 @@ func (s *Inventory) outlived(h *Head) bool {
 }
 
 func (h *Head) expire(now Time) {
-	h.tearDown(now, Cause{api.ReasonExpired, "its ttl has run out"}, "ttl")
+	h.Pass++
+	h.Deleting, h.Cause, h.Finished = true, Cause{api.ReasonExpired, "its ttl has run out"}, ""
+	h.begin(Teardown)
+	h.setPhase(now, tearingDown, h.Cause, "ttl")
 }
 
 // FollowedUp returns the head once its last change has been checked and told.

@@ -70,13 +70,6 @@ func (f *Context) startPass(h *Head, c Command, stage Stage) {
 	h.setPhase(f.Now, h.working(), Cause{}, c.Cause())
 }
 
-func (h *Head) tearDown(now Time, why Cause, cause string) {
-	h.Pass++
-	h.Deleting, h.Cause, h.Finished = true, why, ""
-	h.begin(Teardown)
-	h.setPhase(now, tearingDown, why, cause)
-}
-
 // Same reports whether an apply of g takes up the run's latest generation. One
 // that replaces never does, and no plain apply repeats a replacement that was rolled back.
 func (h *Head) Same(g *graph.Graph) bool {

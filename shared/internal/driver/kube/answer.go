@@ -15,10 +15,6 @@ import (
 
 var superseded = driver.Answer{Reason: api.ReasonWaitingForApplier, Message: "a later operation has taken this one's place"}
 
-func refused(reason api.Reason, err error) driver.Answer {
-	return driver.Answer{Status: driver.Failed, Reason: reason, Message: err.Error(), NothingMade: true}
-}
-
 // again spaces the looks that notice a dead applier. News does not wait for them.
 func again(age time.Duration) time.Duration {
 	return min(max(age/4, 5*time.Second), 30*time.Second)

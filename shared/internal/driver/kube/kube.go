@@ -121,7 +121,7 @@ func withdraw(ctx context.Context, store *desire.Store, owner desire.Owner, r dr
 func check(ctx context.Context, store *desire.Store, owner desire.Owner, r driver.Request) (desire.View, driver.Answer, error) {
 	s, err := parse(r)
 	if err != nil {
-		return desire.View{}, refused(api.ReasonInvalidSpec, err), nil
+		return desire.View{}, driver.Refused(api.ReasonInvalidSpec, err.Error()), nil
 	}
 	view, err := store.Check(ctx, owner, s.Want, r.Time)
 	return view, checkAnswer(view, s, r.Time), err
@@ -130,7 +130,7 @@ func check(ctx context.Context, store *desire.Store, owner desire.Owner, r drive
 func apply(ctx context.Context, store *desire.Store, owner desire.Owner, r driver.Request, start bool) (desire.View, driver.Answer, error) {
 	s, err := parse(r)
 	if err != nil {
-		return desire.View{}, refused(api.ReasonInvalidSpec, err), nil
+		return desire.View{}, driver.Refused(api.ReasonInvalidSpec, err.Error()), nil
 	}
 	look := store.Review
 	if start {
@@ -143,9 +143,9 @@ func apply(ctx context.Context, store *desire.Store, owner desire.Owner, r drive
 		view, err = look(ctx, owner, s.Want)
 		switch {
 		case errors.As(err, new(*desire.ConflictError)):
-			return refused(api.ReasonOwnerConflict, err), nil
+			return driver.Refused(api.ReasonOwnerConflict, err.Error()), nil
 		case errors.Is(err, desire.ErrProtected):
-			return refused(api.ReasonProtected, err), nil
+			return driver.Refused(api.ReasonProtected, err.Error()), nil
 		case err != nil:
 			return driver.Answer{}, err
 		}

@@ -165,7 +165,7 @@ func (e *evaluator) evaluate(p port) (v expr.Value, absent bool, errs []*expr.Er
 		}
 	}
 	if e.outputs != nil {
-		e.secrets, e.consumed = append(e.secrets, result.Secrets...), append(e.consumed, in.qualifyAll(result.Consumed)...)
+		e.secrets, e.consumed = append(e.secrets, result.Secrets...), append(e.consumed, lists.Map(result.Consumed, in.qualify)...)
 	}
 	v = expr.Value{Data: result.Data, SecretPaths: result.SecretPaths, UnknownPaths: result.UnknownPaths}
 	if p.output {
@@ -192,10 +192,6 @@ func (e *evaluator) field(p port) string {
 		return expr.Path{p.name}.From(p.of.name + ".outputs")
 	}
 	return expr.Path{p.name}.From(p.of.name + ".inputs")
-}
-
-func (in *instance) qualifyAll(names []string) []string {
-	return lists.Map(names, in.qualify)
 }
 
 // evaluation is the scope of some of a graph's templates.
@@ -225,6 +221,6 @@ func (g *Graph) evaluation(in string, each bool, s Scope, templates ...any) (eva
 func (e evaluation) trace(r *Rendered) {
 	if e.ports != nil {
 		r.Secrets = lists.Union(append(r.Secrets, e.ports.secrets...))
-		r.Consumed = lists.Union(append(e.in.qualifyAll(r.Consumed), e.ports.consumed...))
+		r.Consumed = lists.Union(append(lists.Map(r.Consumed, e.in.qualify), e.ports.consumed...))
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/sys/deflate"
 	"github.com/cairn/cairn/shared/internal/sys/format"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/table"
 )
 
@@ -84,11 +85,7 @@ func (p Payload) puts(pk string, parts chunks) []table.Write {
 }
 
 func (p Payload) deletes(pk string) []table.Write {
-	var writes []table.Write
-	for _, key := range p.keys(pk) {
-		writes = append(writes, table.Delete(key, p.Blob))
-	}
-	return writes
+	return lists.Map(p.keys(pk), func(key table.Key) table.Write { return table.Delete(key, p.Blob) })
 }
 
 // replaces returns the writes that put p's chunks in the place of old's.
