@@ -1,12 +1,13 @@
 package sim
 
 import (
-	"container/heap"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/cairn/cairn/shared/internal/sys/ambient"
@@ -40,35 +41,20 @@ type task struct {
 
 // event resumes a task or calls a function.
 type event struct {
-	at     time.Duration
-	serial int
-	task   *task
-	call   func()
+	at   time.Duration
+	task *task
+	call func()
 	// routine marks what goes on for ever, and so does not count as something to do.
 	routine bool
-}
-
-type agenda []*event
-
-func (a agenda) Len() int      { return len(a) }
-func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
-func (a agenda) Less(i, j int) bool {
-	return a[i].at < a[j].at || a[i].at == a[j].at && a[i].serial < a[j].serial
-}
-func (a *agenda) Push(e any) { *a = append(*a, e.(*event)) }
-func (a *agenda) Pop() any {
-	last := (*a)[len(*a)-1]
-	*a = (*a)[:len(*a)-1]
-	return last
 }
 
 // scheduler runs one task at a time, in order of virtual time. Every call takes
 // a random while, and that is what interleaves the tasks.
 type scheduler struct {
 	dice
-	now    time.Duration
-	agenda agenda
-	serial int
+	now time.Duration
+	// agenda has the next event last. Of those at one time, the first to be scheduled comes first.
+	agenda []*event
 	// pending counts the events that are not routine.
 	pending int
 	current *task
@@ -91,12 +77,12 @@ func (s *scheduler) clock() time.Time {
 }
 
 func (s *scheduler) schedule(after time.Duration, e *event) {
-	s.serial++
-	e.at, e.serial = s.now+after, s.serial
+	e.at = s.now + after
 	if !e.routine {
 		s.pending++
 	}
-	heap.Push(&s.agenda, e)
+	i, _ := slices.BinarySearchFunc(s.agenda, e.at, func(other *event, at time.Duration) int { return cmp.Compare(at, other.at) })
+	s.agenda = slices.Insert(s.agenda, i, e)
 }
 
 func (s *scheduler) after(d time.Duration, call func()) { s.schedule(d, &event{call: call}) }
@@ -111,7 +97,8 @@ func (s *scheduler) every(interval time.Duration, call func()) {
 
 // step carries out the next event.
 func (s *scheduler) step() {
-	e := heap.Pop(&s.agenda).(*event)
+	e := s.agenda[len(s.agenda)-1]
+	s.agenda = s.agenda[:len(s.agenda)-1]
 	s.now = max(s.now, e.at)
 	if !e.routine {
 		s.pending--

@@ -11,6 +11,7 @@ import (
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/control/inspect"
 	"github.com/cairn/cairn/shared/internal/sys/ambient"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/queue/queuetest"
 	"github.com/cairn/cairn/shared/internal/sys/table"
 	"github.com/cairn/cairn/shared/internal/sys/table/tabletest"
@@ -180,11 +181,7 @@ func (s *sim) settle() []api.RunStatus {
 		}
 		s.quieten()
 	}
-	statuses := make([]api.RunStatus, len(s.userList))
-	for i, u := range s.userList {
-		statuses[i] = u.audit()
-	}
-	return statuses
+	return lists.Map(s.userList, (*user).audit)
 }
 
 // setUp deploys the stack and registers what the runs will need.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/core/run"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/queue"
 	"github.com/cairn/cairn/shared/internal/sys/table"
 )
@@ -28,14 +29,9 @@ func (s *sim) tracef(format string, args ...any) {
 }
 
 func (s *sim) traceRead(keys ...table.Key) {
-	if s.trace == nil {
-		return
+	if s.trace != nil {
+		s.tracef("reads %s", strings.Join(lists.Map(keys, shortKey), " "))
 	}
-	names := make([]string, len(keys))
-	for i, key := range keys {
-		names[i] = shortKey(key)
-	}
-	s.tracef("reads %s", strings.Join(names, " "))
 }
 
 func (s *sim) traceCommit(writes []table.Write, err error) {

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/queue"
 )
 
@@ -26,12 +27,7 @@ type listener struct {
 func (s *sim) startTriggers() {
 	s.listener = &listener{bodies: map[string]string{}, finishes: map[finish]int{}, ticks: map[string]bool{}}
 	s.listen(eventQueue, s.hearEvent, func(queue.Message) {})
-	var resting []api.Phase
-	for _, phase := range api.Phases() {
-		if phase.AtRest() {
-			resting = append(resting, phase)
-		}
-	}
+	resting := lists.Filter(api.Phases(), api.Phase.AtRest)
 	u := s.newUser(triggeredRun)
 	u.declare(&document{name: triggeredRun, timeout: s.timeout(), declarations: []declaration{
 		{base: "a", naming: naming{name: "a"}, typ: queueTypes[0], provider: standardProvider},
