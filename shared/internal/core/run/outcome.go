@@ -234,8 +234,12 @@ func (s *step) current() bool {
 func (s *step) showUnrequested(reason api.Reason, message string) {
 	switch {
 	case s.Head.Stage == Teardown || s.r.Skipped || s.node == nil, s.Order.Has(s.r.Key) && s.Head.Stage == Prune:
-		if s.r.Failure == 0 && !s.r.Blocked {
+		switch {
+		case s.r.Failure != 0, s.r.Blocked:
+		case s.r.NeedsTeardown():
 			s.setState(unwantedEnded, reason, message)
+		default:
+			s.setState(deleted, "", message) // it made nothing, so no delete will come for it
 		}
 	case s.r.Failure != 0, s.r.Deadline != 0 && !s.r.Handled:
 		// What it shows is about its next operation, not this one.

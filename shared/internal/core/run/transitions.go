@@ -34,7 +34,7 @@ var (
 	deleteClaimed     = state("a delete is claimed or under way", api.Deleting, states{api.PendingDeletion, api.Running, api.Provisioning, api.Pending, api.Failed, api.Deleted})
 	deleteReleased    = state("a delete could not be sent, or will be tried again", api.PendingDeletion, states{api.Deleting, api.Failed})
 	operationFailed   = state("an operation fails or times out, with no attempt left", api.Failed, states{api.Provisioning, api.Deleting, api.Running, api.Pending, api.PendingDeletion})
-	unwantedEnded     = state("an operation ends on what is no longer wanted", api.PendingDeletion, states{api.Provisioning, api.Failed, api.Deleting, api.Skipped, api.Running, api.Pending})
+	unwantedEnded     = state("an operation ends on what is no longer wanted", api.PendingDeletion, states{api.Provisioning, api.Failed, api.Deleting, api.Skipped, api.Running, api.Pending, api.Deleted})
 	vanished          = state("its provider says that it is gone", api.Deleted, states{api.Running, api.PendingDeletion, api.Provisioning, api.Failed, api.Pending})
 	protectedVanished = state("it is protected and has vanished", api.Failed, states{api.Deleted, api.Pending})
 
@@ -53,7 +53,7 @@ var (
 	deleteWaits     = state("a delete waits for dependents or a provider", api.PendingDeletion, states{api.Failed, api.Deleted})
 	deleteForbidden = state("a delete meets Protect, or was not shown", api.PendingDeletion, states{api.Provisioning, api.Failed})
 	abandoned       = state("it is abandoned", api.PendingDeletion, states{api.Failed, api.Provisioning, api.Running, api.Pending, api.Deleting})
-	deleted         = state("it is deleted, or never existed", api.Deleted, states{api.Deleting, api.Failed, api.Pending, api.PendingDeletion, api.Skipped})
+	deleted         = state("it is deleted, or never existed", api.Deleted, states{api.Deleting, api.Failed, api.Pending, api.PendingDeletion, api.Skipped, api.Provisioning})
 	foundLate       = state("a late report says that it may exist after all", api.PendingDeletion, states{api.Deleted})
 	forgotten       = state("it is left in place and forgotten", api.Deleted, states{api.PendingDeletion, api.Deleting, api.Pending, api.Provisioning, api.Running})
 )
