@@ -48,7 +48,7 @@ var layers = [][]string{
 	{"driver"},
 	{"lang/document", "lang/expr", "sys/message"},
 	{"sys/table", "sys/queue"},
-	{"sys", "lang/spell"},
+	{"sys", "lang/spell", "lists"},
 	{"api"},
 }
 
@@ -160,7 +160,7 @@ func TestOnlyTableAndQueueSpeakDynamoDBAndSQS(t *testing.T) {
 
 func TestDecisionsImportNoIO(t *testing.T) {
 	pure := []string{"api", "core/run", "core/descriptor", "driver", "lang/policy", "lang/graph", "lang/manifest", "lang/parameter", "lang/document", "lang/expr", "lang/spell",
-		"sys/cache", "sys/format", "sys/lists", "sys/redact", "lang/document/source"}
+		"sys/cache", "sys/format", "lists", "sys/redact", "lang/document/source"}
 	effects := []string{"os", "net", "syscall", "log", "io/fs", "database", "math/rand", "crypto/rand", "github.com/aws", "k8s.io"}
 	all := packages(t)
 	for _, name := range pure {

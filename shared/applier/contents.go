@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/driver"
 	"github.com/cairn/cairn/shared/internal/driver/kube/desire"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // This file finds what else a delete would take: what a Namespace or a definition

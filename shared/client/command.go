@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/validate"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/message"
 	"github.com/cairn/cairn/shared/internal/sys/queue"
 )

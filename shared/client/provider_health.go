@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/driver"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // unreadLimit is how long requests may lie in a queue that nobody reads before that is a failure.

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/document"
 	"github.com/cairn/cairn/shared/internal/lang/graph"
 	"github.com/cairn/cairn/shared/internal/lang/validate"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // ReadOptions adjusts the documents that [Read] and [Parse] return.

@@ -19,10 +19,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/control/router"
 	"github.com/cairn/cairn/shared/internal/sys/ambient"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/metrics"
 	"github.com/cairn/cairn/shared/internal/sys/outbound"
 	"github.com/cairn/cairn/shared/internal/sys/queue"

@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // step is one operation of a JSON patch (RFC 6902).

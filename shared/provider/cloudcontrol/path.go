@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cairn/cairn/shared/internal/sys/lists"
+	"github.com/cairn/cairn/internal/lists"
 )
 
 // path leads from a thing's properties to a value. The key "*" is every element of a list.

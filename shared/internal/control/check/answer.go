@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/control/work"
 	"github.com/cairn/cairn/shared/internal/core/run"
 	"github.com/cairn/cairn/shared/internal/driver"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/metrics"
 	"github.com/cairn/cairn/shared/internal/sys/retry"
 	"github.com/cairn/cairn/shared/internal/sys/table"

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/control/inspect"
 	"github.com/cairn/cairn/shared/internal/control/store"
@@ -16,7 +17,6 @@ import (
 	"github.com/cairn/cairn/shared/internal/lang/document"
 	"github.com/cairn/cairn/shared/internal/lang/validate"
 	"github.com/cairn/cairn/shared/internal/sys/deflate"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/message"
 	"github.com/cairn/cairn/shared/internal/sys/retry"
 	"github.com/cairn/cairn/shared/internal/sys/table"

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/internal/control/store"
 	"github.com/cairn/cairn/shared/internal/core/run"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // resourceCache has the last version of each resource that a session has read or

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/internal/core/run"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // loadWave reads what a wave's decisions need, as far as it can in one request.

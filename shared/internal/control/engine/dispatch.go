@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/core/run"
 	"github.com/cairn/cairn/shared/internal/driver"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/metrics"
 )
 

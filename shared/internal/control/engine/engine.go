@@ -11,6 +11,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/control/rollout"
 	"github.com/cairn/cairn/shared/internal/control/store"
@@ -19,7 +20,6 @@ import (
 	"github.com/cairn/cairn/shared/internal/driver"
 	"github.com/cairn/cairn/shared/internal/lang/policy"
 	"github.com/cairn/cairn/shared/internal/sys/cache"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/metrics"
 	"github.com/cairn/cairn/shared/internal/sys/retry"
 	"github.com/cairn/cairn/shared/internal/sys/table"

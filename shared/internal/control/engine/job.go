@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/control/rollout"
 	"github.com/cairn/cairn/shared/internal/control/store"
 	"github.com/cairn/cairn/shared/internal/core/run"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/message"
 	"github.com/cairn/cairn/shared/internal/sys/metrics"
 )

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/control/store"
 	"github.com/cairn/cairn/shared/internal/core/run"
 	"github.com/cairn/cairn/shared/internal/driver"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/metrics"
 	"github.com/cairn/cairn/shared/internal/sys/table"
 )

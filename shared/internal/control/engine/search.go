@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/internal/control/work"
 	"github.com/cairn/cairn/shared/internal/core/run"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // When the last members of a wide join settle together, each of their handlers would read

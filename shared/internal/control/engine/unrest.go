@@ -3,9 +3,9 @@ package engine
 import (
 	"context"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/internal/control/store"
 	"github.com/cairn/cairn/shared/internal/core/run"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // The I/O for run/unrest.go.

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/control/store"
 	"github.com/cairn/cairn/shared/internal/core/run"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 	"github.com/cairn/cairn/shared/internal/lang/keep"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Generations returns those that are kept of a run, oldest first.

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/core/descriptor"
 	"github.com/cairn/cairn/shared/internal/core/run"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Answer is a participant's message about a rollout. With neither a Certificate

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/core/descriptor"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // maxNames bounds the participants that one message names.

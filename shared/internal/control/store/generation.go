@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/core/run"
 	"github.com/cairn/cairn/shared/internal/lang/graph"
 	"github.com/cairn/cairn/shared/internal/lang/keep"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/table"
 )
 

@@ -1,8 +1,8 @@
 package descriptor
 
 import (
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Tree is the Merkle tree of a share, leaves first. It lets a provider that sees

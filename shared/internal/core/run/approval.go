@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/graph"
 	"github.com/cairn/cairn/shared/internal/lang/policy"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // What needs approval is a rollout: the same hold, which touches nothing, with one more

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Assessment is a decision about a run as a whole.

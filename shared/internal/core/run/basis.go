@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/policy"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // A plan holds for as long as making it again gives the same basis. The head alone

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/driver"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 	"github.com/cairn/cairn/shared/internal/lang/policy"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Entry is one Provider, Policy or Trigger, or the mark of a deleted one.

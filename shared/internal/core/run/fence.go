@@ -3,9 +3,9 @@ package run
 import (
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/driver"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Unfenced returns the keys that the head's epoch must still be stamped on before

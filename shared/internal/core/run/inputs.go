@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 	"github.com/cairn/cairn/shared/internal/lang/graph"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Input is a settled parent, with its outputs filled in if they are read.

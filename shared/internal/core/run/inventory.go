@@ -3,9 +3,9 @@ package run
 import (
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/graph"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Inventory is a reading of all of a run's resources. Decisions about the run as a

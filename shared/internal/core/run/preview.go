@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 	"github.com/cairn/cairn/shared/internal/lang/graph"
 	"github.com/cairn/cairn/shared/internal/lang/policy"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Preview works out what converging on a target would do. It is what `plan`

@@ -5,10 +5,10 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/graph"
 	"github.com/cairn/cairn/shared/internal/lang/policy"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // settingsDiff lists what an apply changes besides specs: the run's own fields, and

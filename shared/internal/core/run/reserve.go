@@ -3,9 +3,9 @@ package run
 import (
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/driver"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // A provider must not be deleted while a handler is about to give it something. So a

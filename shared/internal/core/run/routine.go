@@ -3,8 +3,8 @@ package run
 import (
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // A handler that has written reads again what another may have changed meanwhile, so that

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Summary returns the run as users see it, without its resources. The head's

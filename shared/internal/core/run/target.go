@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/graph"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Target is a generation's graph, with the slot in which each resource's state

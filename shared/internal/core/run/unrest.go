@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // A READY run in which a few resources are being updated needs no inventory to leave its

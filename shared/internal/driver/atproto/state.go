@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // address is where a record lives.

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/driver"
 	"github.com/cairn/cairn/shared/internal/driver/kube/desire"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // spec is what an apply request asks for.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/cairn/cairn/shared/internal/sys/lists"
+	"github.com/cairn/cairn/internal/lists"
 )
 
 // Problem is one thing wrong with a document. Whatever is not known is left zero.

@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/document/source"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Set applies one path=value from the command line to a run's inputs. Its

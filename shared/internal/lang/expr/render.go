@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Result is a rendered template. It shares no memory with the scope.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Self is the one variable that, like a resource, holds outputs that may be incomplete.

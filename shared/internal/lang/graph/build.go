@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/driver"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // build numbers the drafts parents first and makes the graph.

@@ -12,11 +12,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/document"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 	"github.com/cairn/cairn/shared/internal/sys/format"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Graph is a compiled Run. It is immutable and safe for concurrent use.

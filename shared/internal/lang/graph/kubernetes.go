@@ -7,9 +7,9 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // prerequisite is a Namespace, or the definition of a custom kind. Each string

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/driver"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 	"github.com/cairn/cairn/shared/internal/lang/manifest"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // expandManifests makes a group of an entry's Kubernetes objects, one member for each.

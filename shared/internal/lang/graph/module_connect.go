@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 	"github.com/cairn/cairn/shared/internal/lang/spell"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // connectUses checks what entries give their modules and what those give back, and finds

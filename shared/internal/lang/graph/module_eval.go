@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // evaluator makes the scopes of expressions in a graph that has modules. It

@@ -4,11 +4,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/document"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 	"github.com/cairn/cairn/shared/internal/lang/graph"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Mask returns a copy of a run with api.Hidden in place of its secrets, for one that has no generation to

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // extension is a webhook configuration or an APIService: a part of the API that a workload serves.

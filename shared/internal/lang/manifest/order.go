@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cairn/cairn/shared/internal/sys/lists"
+	"github.com/cairn/cairn/internal/lists"
 )
 
 // An edge makes an object wait until another is ready. There are three sorts,

@@ -11,10 +11,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 	"github.com/cairn/cairn/shared/internal/lang/spell"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // Schema says what a value may be. A nil one allows any.

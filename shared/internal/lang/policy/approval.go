@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 	"github.com/cairn/cairn/shared/internal/lang/graph"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // A change chooses the run's labels, inputs, names and specs, which are all that a

@@ -5,11 +5,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 	"github.com/cairn/cairn/shared/internal/lang/graph"
 	"github.com/cairn/cairn/shared/internal/lang/spell"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 func (f Facts) scope() expr.Scope {

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/internal/lang/document"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 	"github.com/cairn/cairn/shared/internal/lang/spell"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // syntax is a rule for a kind of name.

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/document"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 	"github.com/cairn/cairn/shared/internal/lang/graph"
 	"github.com/cairn/cairn/shared/internal/lang/spell"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // moduleFile is a Module among the files, or one that was read by its path.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode/utf16"
 
-	"github.com/cairn/cairn/shared/internal/sys/lists"
+	"github.com/cairn/cairn/internal/lists"
 )
 
 // Escapes have too many variants to list: each encoder chooses its own characters and

@@ -10,8 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/internal/sys/awscall"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 var errOverwritten = errors.New("a reply was lost and another writer has come since, so the commit may have been applied")

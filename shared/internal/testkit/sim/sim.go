@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/control/inspect"
 	"github.com/cairn/cairn/shared/internal/sys/ambient"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/queue/queuetest"
 	"github.com/cairn/cairn/shared/internal/sys/table"
 	"github.com/cairn/cairn/shared/internal/sys/table/tabletest"

@@ -7,9 +7,9 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/core/run"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/queue"
 	"github.com/cairn/cairn/shared/internal/sys/table"
 )

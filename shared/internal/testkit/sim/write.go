@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // run returns the document as a user writes it. Its ref is that of its last resource.

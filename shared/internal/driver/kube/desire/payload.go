@@ -12,10 +12,10 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/sys/deflate"
 	"github.com/cairn/cairn/shared/internal/sys/format"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 	"github.com/cairn/cairn/shared/internal/sys/table"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
-	"github.com/cairn/cairn/shared/internal/sys/lists"
 )
 
 // DefaultNamespace holds a namespaced object whose manifest names no namespace.

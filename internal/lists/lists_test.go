@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/cairn/cairn/shared/internal/sys/lists"
+	"github.com/cairn/cairn/internal/lists"
 )
 
 func TestResultsLeaveTheirArgumentAlone(t *testing.T) {
