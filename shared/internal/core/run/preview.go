@@ -37,6 +37,8 @@ type Preview struct {
 	// kept holds the keys of the resources that stay, and open the slots whose
 	// instances are not known yet.
 	kept, open map[string]bool
+	// displaced holds the keys of those that are sure to give way to another, and to be left to the prune.
+	displaced map[string]bool
 	// covered holds the names in a replace command that stand for something.
 	covered   map[string]bool
 	count     int
@@ -101,7 +103,7 @@ func (p *Preview) Plan() (api.Plan, error) {
 		p.plan.Settings = settingsDiff(p.Before.Graph, p.Target.Graph)
 	}
 	p.values, p.doubtful = make([]*expr.Value, len(p.Target.Nodes)), make([]bool, len(p.Target.Nodes))
-	p.kept, p.open, p.covered = map[string]bool{}, map[string]bool{}, map[string]bool{}
+	p.kept, p.open, p.displaced, p.covered = map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}
 	if p.Head.Suspended() {
 		p.Refuse("%s", p.Head.SuspendedRefusal())
 	}
@@ -245,15 +247,10 @@ func doubt(err error) string {
 
 // deletions lists what exists and is no longer wanted, dependents first.
 func (p *Preview) deletions() {
-	removed := p.filter(func(r *Resource) bool {
-		a := p.Target.Address(r.Key)
-		undecided := a.Instance && !a.Retired && p.open[a.Slot]
-		return r.NeedsTeardown() && !p.kept[r.Key] && !undecided
-	})
-	order := p.removalOrder(lists.Map(removed, p.asPruneFinds))
+	order := p.pruneOrder()
 	for _, key := range order.Keys {
 		r := p.Get(key)
-		if !r.MayExist || r.IsEach() {
+		if !r.MayExist || r.IsEach() || p.displaced[key] {
 			continue
 		}
 		c := api.Change{Name: r.Name, Type: r.Type, Group: p.groupOf(key), Provider: r.Provider, Action: api.ActionDelete, ResourceID: r.ID}
@@ -274,6 +271,26 @@ func (p *Preview) deletions() {
 		}
 		p.plan.Changes = append(p.plan.Changes, c)
 	}
+}
+
+// pruneOrder returns the order of the prune that follows the apply. By then what was retained and
+// is declared again keeps nothing any more, and what has been replaced is a member too.
+func (p *Preview) pruneOrder() Order {
+	stays := func(r *Resource) bool {
+		a := p.Target.Address(r.Key)
+		undecided := a.Instance && !a.Retired && p.open[a.Slot]
+		return p.kept[r.Key] || undecided
+	}
+	then := *p.Inventory
+	then.Resources = lists.Map(p.Resources, func(r *Resource) *Resource {
+		if r.Retained && stays(r) {
+			r = new(*r)
+			r.takeUpRetained()
+		}
+		return r
+	})
+	removed := then.filter(func(r *Resource) bool { return r.NeedsTeardown() && (!stays(r) || p.displaced[r.Key]) })
+	return then.removalOrder(lists.Map(removed, p.asPruneFinds))
 }
 
 func (p *Preview) noteRetained(r *Resource) {

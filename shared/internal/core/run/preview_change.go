@@ -49,6 +49,9 @@ func (p *Preview) resource(n *graph.Node, key string, scope graph.Scope, doubtfu
 	if c.Action == api.ActionChange || c.Action == api.ActionReplace {
 		c.ResourceID = c.Resource.ID
 	}
+	if (c.NewFirst || r.IsEach()) && !c.Uncertain {
+		p.displaced[key] = true
+	}
 	p.review(c)
 	r = c.Resource
 	if p.Diffs && c.Action != api.ActionUnchanged && p.Filled(&r.Spec, &r.Secrets) {

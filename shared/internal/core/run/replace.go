@@ -18,7 +18,7 @@ func (s *step) prepareSlot(want desired) bool {
 	r.Retired = remaining(s.deps.Retired)
 	r.ImportSpent = r.ImportSpent || (s.node.Import != "" && r.hasHadOne())
 	if r.Retained {
-		r.Retained, r.Succeeded, r.Provisional = false, false, true
+		r.takeUpRetained()
 	}
 	if r.LostReason != "" {
 		r.LostReason, r.LostInPass = "", 0
@@ -53,6 +53,9 @@ func (s *step) prepareSlot(want desired) bool {
 	}
 	return false
 }
+
+// takeUpRetained has the run answer again for what it had left in place.
+func (p *Physical) takeUpRetained() { p.Retained, p.Succeeded, p.Provisional = false, false, true }
 
 // remaining returns the ordinals of those retired resources that may still exist.
 func remaining(retired []Resource) (ordinals []int) {
