@@ -130,6 +130,7 @@ func (e *Engine) inventory(ctx context.Context, v store.View) (*run.Inventory, e
 	if err != nil || !v.Head.Exists() {
 		return inventory, err
 	}
+	inventory.Now = e.now() // or history could have the run's change before its cause
 	if slices.ContainsFunc(inventory.Resources, v.Head.Outdated) {
 		return nil, errOutdated
 	}

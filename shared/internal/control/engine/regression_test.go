@@ -3,6 +3,7 @@ package engine_test
 import (
 	"context"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -45,6 +46,50 @@ func TestCheckAfterDuringAFenceKeepsItsTimer(t *testing.T) {
 	p.Reset()
 	h.Advance(2 * time.Second)
 	h.RequirePhase("shop", api.PhaseDeleted)
+}
+
+func TestAnEarlyTimerIsSetAgainThoughItsTimeComesMeanwhile(t *testing.T) {
+	h, p := setUp(t)
+	h.NoSweeper = true
+	p.Hold("apply a", "apply b")
+	h.Apply(shop(plainA, "name: b, type: thing"))
+	p.Report("apply a", api.Report{Status: api.Provisioning, CheckAfter: api.Duration(2 * time.Second)})
+	p.Report("apply b", api.Report{Status: api.Provisioning, CheckAfter: api.Duration(time.Second)})
+	// The worker's clock is behind, so that only b is due. Sending that makes up the difference.
+	behind := 500 * time.Millisecond
+	h.Config.Env.Now = func() time.Time { return h.Now().Add(-behind) }
+	onSend(h, p, func(_ string, send func() error) error {
+		behind = 0
+		return send()
+	})
+	h.Jump(2100 * time.Millisecond)
+	h.Settle()
+	assert.Equal(t, []string{"apply a", "apply b", "apply b", "apply a"}, p.Log())
+}
+
+func TestARunIsNotReadyEarlierThanItsResources(t *testing.T) {
+	h, p := setUp(t)
+	p.Hold("apply a")
+	h.Apply(shop(plainA))
+	// While the failure's handler is about to read the inventory, another records a success and dies.
+	var recant sync.Once
+	dying := false
+	h.InterceptTable(tabletest.Funcs{Query: func(ctx context.Context, next table.Table, q table.Query) ([]table.Item, error) {
+		if dying {
+			return nil, assert.AnError
+		}
+		recant.Do(func() {
+			dying = true
+			h.Jump(time.Second)
+			p.Send(p.Last("apply a"), api.Report{Status: api.Running})
+			require.True(t, h.Deliver(callbacks))
+			dying = false
+		})
+		return next.Query(ctx, q)
+	}})
+	p.Report("apply a", api.Report{Status: api.Failed})
+	history := h.History("shop")
+	assert.Equal(t, string(api.PhaseReady), history[len(history)-1].To)
 }
 
 func TestAReportLeadsOnToTheForEachThatReplacesItsThing(t *testing.T) {

@@ -173,9 +173,9 @@ func (s *session) propagate(ctx context.Context, r *run.Resource) error {
 	}
 	changed := (r.NotifyPending || s.walk.hasReport[r.Key]) && s.walk.propagated[r.Key] != r.Rev
 	f := s.current()
-	// A timer that went off early is set again. Any other is already running.
+	// A timer that may have been early for its visit is set again, even if its time has come since. Any other is already running.
 	wake := f.Wake(r)
-	early := wake == s.job.timers[r.Key] && wake > f.Now
+	early := s.started < wake && wake <= s.job.timers[r.Key]
 	if wake != 0 && (changed || early) && wake.Sub(f.Now) <= run.MaxDelay {
 		s.out.Look(work.Look{Run: s.head.Name, Keys: []string{r.Key}, Timer: wake.Time()}, wake.Sub(f.Now))
 	}
