@@ -79,10 +79,21 @@ func (u *user) hasRolledBack() bool {
 	return slices.ContainsFunc(u.history(), func(e api.Transition) bool { return e.To == string(api.PhaseRollingBack) })
 }
 
-// wentBackTo reports whether a rollback may have taken t over for a generation that was READY with its resource.
+// generationAt returns the last one that the run had worked on by then.
+func (u *user) generationAt(at time.Duration) (generation int64) {
+	for _, e := range u.history() {
+		if e.Resource != "" && e.Time.Sub(epoch) <= at {
+			generation = e.Generation
+		}
+	}
+	return generation
+}
+
+// wentBackTo reports whether a rollback or a retry may have taken t over for a generation that was READY with its resource.
 func (u *user) wentBackTo(t *thing) bool {
-	return u.hasRolledBack() && slices.ContainsFunc(u.history(), func(e api.Transition) bool {
-		if !good(e) {
+	rolledBack, current := u.hasRolledBack(), u.generationAt(t.takenOver)
+	return slices.ContainsFunc(u.history(), func(e api.Transition) bool {
+		if !good(e) || !rolledBack && e.Generation != current {
 			return false
 		}
 		source, err := u.inspect.Document(u.ctx, u.name, e.Generation)
