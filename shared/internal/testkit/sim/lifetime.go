@@ -63,8 +63,12 @@ func (u *user) unprotect() {
 
 func (u *user) abandonProtected(status api.RunStatus) {
 	for _, r := range status.Resources {
-		if r.DeletionPolicy == api.Protect && r.State != api.Deleted {
-			u.abandon(r.Name)
+		if r.DeletionPolicy != api.Protect || r.State == api.Deleted {
+			continue
+		}
+		u.abandon(r.Name)
+		if u.has(approving) {
+			u.settle() // only one command can wait for approval
 		}
 	}
 }
