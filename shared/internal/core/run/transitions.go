@@ -39,8 +39,8 @@ var (
 	protectedVanished = state("it is protected and has vanished", api.Failed, states{api.Deleted, api.Pending})
 
 	// When the run changes course: fence.go, and outcome.go for an earlier pass's operation.
-	foundApplied   = state("a new pass finds it applied", api.Running, states{api.Failed, api.Provisioning, api.PendingDeletion, api.Pending})
-	foundUnapplied = state("a new pass finds it not applied", api.Pending, states{api.Failed, api.Provisioning, api.Skipped, api.PendingDeletion, api.Deleting, api.Running})
+	foundApplied   = state("a new pass finds it applied", api.Running, states{api.Failed, api.Provisioning, api.PendingDeletion, api.Pending, api.Deleted})
+	foundUnapplied = state("a new pass finds it not applied", api.Pending, states{api.Failed, api.Provisioning, api.Skipped, api.PendingDeletion, api.Deleting, api.Running, api.Deleted})
 	unwanted       = state("a prune or a teardown begins", api.PendingDeletion, states{api.Running, api.Deleted, api.Failed, api.Provisioning, api.Pending, api.Skipped, api.Deleting})
 
 	// A replacement: replace.go.
