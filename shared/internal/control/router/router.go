@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -166,8 +167,7 @@ func (r *Router) Sweep(ctx context.Context) error {
 func (r *Router) Handle(ctx context.Context, from string, messages []queue.Message) []error {
 	routes := append(slices.Clone(r.routes[from]), r.probes(from))
 	errs := make([]error, len(messages))
-	batches := make([][]engine.Delivery, len(routes))
-	positions := make([][]int, len(routes))
+	batches, positions := map[int][]engine.Delivery{}, map[int][]int{}
 	for i, m := range messages {
 		event, err := message.Read(m)
 		k := slices.IndexFunc(routes, func(rt route) bool { return slices.Contains(rt.types, event.Type) })
@@ -185,11 +185,12 @@ func (r *Router) Handle(ctx context.Context, from string, messages []queue.Messa
 		batches[k] = append(batches[k], engine.Delivery{Event: event, SentAt: sent, Count: m.Deliveries, Sender: m.Sender, Redriven: id != m.ID})
 		positions[k] = append(positions[k], i)
 	}
-	r.cfg.Env.Each(len(routes), func(k int) {
-		if len(batches[k]) > 0 {
-			for j, err := range recoverPanics(ctx, routes[k].handle, batches[k]) {
-				errs[positions[k][j]] = err
-			}
+	// Most batches take one route, which then needs no goroutine.
+	taken := slices.Sorted(maps.Keys(batches))
+	r.cfg.Env.Each(len(taken), func(n int) {
+		k := taken[n]
+		for j, err := range recoverPanics(ctx, routes[k].handle, batches[k]) {
+			errs[positions[k][j]] = err
 		}
 	})
 	for i, m := range messages {

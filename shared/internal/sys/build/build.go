@@ -1,7 +1,10 @@
 // Package build says which release of Cairn a program has in it.
 package build
 
-import "runtime/debug"
+import (
+	"runtime/debug"
+	"sync"
+)
 
 const module = "github.com/cairn/cairn"
 
@@ -9,7 +12,9 @@ const module = "github.com/cairn/cairn"
 var version string
 
 // Version returns the release, or "" if the build does not say.
-func Version() string {
+var Version = sync.OnceValue(readVersion)
+
+func readVersion() string {
 	info, ok := debug.ReadBuildInfo()
 	if version != "" || !ok {
 		return version
