@@ -37,6 +37,16 @@ func (c *resourceCache) put(head *run.Head, resources ...*run.Resource) error {
 	return nil
 }
 
+// putAhead keeps resources that were read while the session's first write was under way, and so may be older than that.
+func (c *resourceCache) putAhead(head *run.Head, resources ...*run.Resource) error {
+	unseen := lists.Filter(resources, func(r *run.Resource) bool { return c.resources[r.Key] == nil })
+	err := c.put(head, unseen...)
+	for _, r := range unseen {
+		c.seenAt[r.Key] = 0
+	}
+	return err
+}
+
 // wrote ends a phase in which resources were written.
 func (c *resourceCache) wrote(head *run.Head, resources ...*run.Resource) error {
 	c.phase++

@@ -54,6 +54,8 @@ type Engine struct {
 	// heads has the last head seen of each incarnation. It only says what is
 	// worth reading ahead.
 	heads *cache.Cache[*run.Head]
+	// claims has the claims that this instance has just made: see quick.go.
+	claims *cache.Cache[*knownClaim]
 	// lastUnsettled has where each wide join last had an unsettled member. It only
 	// says which is worth reading first.
 	lastUnsettled *cache.Cache[int]
@@ -63,7 +65,9 @@ type Engine struct {
 
 // New returns an engine.
 func New(cfg Config) *Engine {
-	e := &Engine{Config: cfg, heads: cache.New[*run.Head](1 << 20), lastUnsettled: cache.New[int](1 << 20)}
+	e := &Engine{
+		Config: cfg, heads: cache.New[*run.Head](1 << 20), claims: cache.New[*knownClaim](1 << 20), lastUnsettled: cache.New[int](1 << 20),
+	}
 	e.Drivers[driver.Catalog] = registrar{e}
 	e.rollouts = &rollout.Coordinator{Base: e.Base, Ledger: e.Ledger}
 	return e

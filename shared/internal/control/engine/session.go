@@ -47,10 +47,7 @@ func (s *session) current() *run.Context {
 
 // do does the job.
 func (s *session) do(ctx context.Context) error {
-	if err := s.open(ctx); err != nil {
-		return err
-	}
-	if err := s.record(ctx); err != nil {
+	if err := s.openAndRecord(ctx); err != nil {
 		return err
 	}
 	if s.head.Rollout.Pending() && s.job.reconcileAll {

@@ -51,6 +51,7 @@ func (s *session) wave(ctx context.Context, keys []string, ahead bool) error {
 	visits = slices.DeleteFunc(visits, func(v *visit) bool { return !v.begun })
 	begun := lists.Map(visits, func(v *visit) string { return v.found.Key })
 	s.passOn(lists.Filter(keys, func(key string) bool { return !slices.Contains(begun, key) }), 0)
+	s.rememberClaims(visits)
 	s.dispatch(ctx, visits)
 
 	var changed []*run.Resource

@@ -40,6 +40,15 @@ func (c *Cache[V]) Get(key string) (V, bool) {
 	return e.value, ok
 }
 
+// Take returns the value kept under key, and keeps it no longer.
+func (c *Cache[V]) Take(key string) (V, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e, ok := c.entries.Peek(key)
+	c.entries.Remove(key)
+	return e.value, ok
+}
+
 // Put keeps a value that takes about size bytes.
 func (c *Cache[V]) Put(key string, value V, size int) {
 	c.mu.Lock()

@@ -22,3 +22,13 @@ func TestTheLeastRecentlyUsedGoesFirst(t *testing.T) {
 	c.Put("huge", 5, 100_000)
 	assert.Equal(t, []bool{false, false, true}, []bool{has("a"), has("c"), has("huge")})
 }
+
+func TestWhatIsTakenIsGone(t *testing.T) {
+	c := cache.New[int](30_000)
+	c.Put("a", 1, 12_000)
+	value, ok := c.Take("a")
+	assert.True(t, ok)
+	assert.Equal(t, 1, value)
+	_, ok = c.Take("a")
+	assert.False(t, ok)
+}
