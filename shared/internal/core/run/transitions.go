@@ -36,7 +36,7 @@ var (
 	operationFailed   = state("an operation fails or times out, with no attempt left", api.Failed, states{api.Provisioning, api.Deleting, api.Running, api.Pending, api.PendingDeletion})
 	unwantedEnded     = state("an operation ends on what is no longer wanted", api.PendingDeletion, states{api.Provisioning, api.Failed, api.Deleting, api.Skipped, api.Running, api.Pending, api.Deleted})
 	vanished          = state("its provider says that it is gone", api.Deleted, states{api.Running, api.PendingDeletion, api.Provisioning, api.Failed, api.Pending})
-	protectedVanished = state("it is protected and has vanished", api.Failed, states{api.Deleted, api.Pending})
+	protectedVanished = state("it is protected and has vanished", api.Failed, states{api.Deleted, api.Pending, api.Skipped})
 
 	// When the run changes course: fence.go, and outcome.go for an earlier pass's operation.
 	foundApplied   = state("a new pass finds it applied", api.Running, states{api.Failed, api.Provisioning, api.PendingDeletion, api.Pending, api.Deleted})
@@ -50,7 +50,7 @@ var (
 	restored          = state("what it replaced is put back in its place", api.Deleted, states{api.PendingDeletion, api.Deleting, api.Failed, api.Provisioning})
 
 	// On the way down: remove.go and command.go.
-	deleteWaits     = state("a delete waits for dependents or a provider", api.PendingDeletion, states{api.Failed, api.Deleted, api.Running, api.Pending})
+	deleteWaits     = state("a delete waits for dependents or a provider", api.PendingDeletion, states{api.Failed, api.Deleted, api.Running, api.Pending, api.Provisioning})
 	deleteForbidden = state("a delete meets Protect, or was not shown", api.PendingDeletion, states{api.Provisioning, api.Failed, api.Running, api.Pending})
 	abandoned       = state("it is abandoned", api.PendingDeletion, states{api.Failed, api.Provisioning, api.Running, api.Pending, api.Deleting})
 	deleted         = state("it is deleted, or never existed", api.Deleted, states{api.Deleting, api.Failed, api.Pending, api.PendingDeletion, api.Skipped, api.Provisioning})
