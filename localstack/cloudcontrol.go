@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"sync"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/localstack/internal/datadir"
 )
 
@@ -44,10 +45,7 @@ func describeType(name string) (datadir.Reply, error) {
 			"AWS::S3::Bucket, AWS::EC2::VPC, AWS::EC2::Subnet and AWS::IAM::Role</Message></Error></ErrorResponse>")
 		return reply, nil
 	}
-	var createOnly []string
-	for _, property := range emulated.createOnly {
-		createOnly = append(createOnly, "/properties/"+property)
-	}
+	createOnly := lists.Map(emulated.createOnly, func(property string) string { return "/properties/" + property })
 	schema, err := json.Marshal(map[string]any{
 		"typeName": name, "primaryIdentifier": []string{"/properties/" + emulated.identifier}, "createOnlyProperties": createOnly,
 		"handlers": map[string]struct{}{"create": {}, "read": {}, "update": {}, "delete": {}},

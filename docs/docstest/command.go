@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/cairn/cairn/internal/lists"
 )
 
 // Computed stands in a command for what only running its script would tell.
@@ -21,10 +23,7 @@ func Commands(script string) ([][]string, error) {
 	var commands [][]string
 	for node := range syntax.Preorder(file) {
 		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 {
-			var words []string
-			for _, word := range call.Args {
-				words = append(words, literal(word.Parts))
-			}
+			words := lists.Map(call.Args, func(word *syntax.Word) string { return literal(word.Parts) })
 			commands = append(commands, canonical(words))
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/text"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/localstack/servertest"
 )
 
@@ -61,11 +62,7 @@ func Files(tb testing.TB, suffix string) []string {
 // Pages reads every page of the project.
 func Pages(tb testing.TB) []Page {
 	tb.Helper()
-	var pages []Page
-	for _, path := range Files(tb, ".md") {
-		pages = append(pages, Read(tb, path))
-	}
-	return pages
+	return lists.Map(Files(tb, ".md"), func(path string) Page { return Read(tb, path) })
 }
 
 // Read reads the page at a path from the project's root.

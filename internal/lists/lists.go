@@ -28,6 +28,16 @@ func Filter[T any](list []T, keep func(T) bool) []T {
 	return kept
 }
 
+// Strings returns the elements as plain strings. The result is never nil.
+func Strings[T ~string](list []T) []string {
+	return Map(list, func(word T) string { return string(word) })
+}
+
+// Prefer returns the elements for which first holds and then the others, each in their order, or nil.
+func Prefer[T any](list []T, first func(T) bool) []T {
+	return append(Filter(list, first), slices.DeleteFunc(slices.Clone(list), first)...)
+}
+
 // Union returns the elements of any of the lists, once each and ascending, or nil.
 func Union[T cmp.Ordered](lists ...[]T) []T {
 	all := slices.Concat(lists...)

@@ -15,6 +15,8 @@ func TestResultsLeaveTheirArgumentAlone(t *testing.T) {
 	assert.Equal(t, []string{"a", "b"}, lists.Filter(words, func(word string) bool { return word != "c" }))
 	assert.Equal(t, []string{"a", "b", "c", "d"}, lists.Union(words, []string{"d", "a"}))
 	assert.Equal(t, []string{"c", "c", "b"}, lists.Without(words, "d", "a"))
+	assert.Equal(t, []string{"a", "b", "c", "c"}, lists.Prefer(words, func(word string) bool { return word != "c" }))
+	assert.Equal(t, words, lists.Strings(words))
 	assert.Equal(t, []string{"c", "a", "b"}, lists.Unique(words))
 	assert.Equal(t, []string{"c", "a"}, lists.UniqueBy(words, func(word string) bool { return word == "c" }))
 	assert.Equal(t, [][]int{{0, 2}, {1}, {3}}, lists.Group(len(words), func(i int) string { return words[i] }))

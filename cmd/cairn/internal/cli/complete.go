@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cairn/cairn/cmd/cairn/internal/view"
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/client"
 )
@@ -28,10 +29,7 @@ func (a *app) completeNames(cmd *cobra.Command, args []string, prefix string) ([
 	return a.complete(cmd, prefix, func(ctx context.Context, c *client.Client) (names []string) {
 		if kind != api.KindRun {
 			all, _ := c.Registrations(ctx, kind)
-			for _, r := range all {
-				names = append(names, r.Name)
-			}
-			return names
+			return lists.Map(all, func(r api.Registration) string { return r.Name })
 		}
 		for run := range c.List(ctx, client.Filter{}) {
 			names = append(names, run.Name)
@@ -45,12 +43,9 @@ func (a *app) completeResources(cmd *cobra.Command, args []string, prefix string
 	if len(args) != 1 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return a.complete(cmd, prefix, func(ctx context.Context, c *client.Client) (names []string) {
+	return a.complete(cmd, prefix, func(ctx context.Context, c *client.Client) []string {
 		run, _ := c.Get(ctx, args[0])
-		for _, r := range run.Resources {
-			names = append(names, r.Name)
-		}
-		return names
+		return lists.Map(run.Resources, func(r api.ResourceStatus) string { return r.Name })
 	})
 }
 
@@ -60,11 +55,9 @@ func (a *app) complete(cmd *cobra.Command, prefix string, find func(context.Cont
 	defer cancel()
 	var matches []string
 	if c, err := a.client(ctx); err == nil {
-		for _, name := range find(ctx, c) {
-			if name != "" && strings.HasPrefix(name, prefix) && name == view.Safe(name) {
-				matches = append(matches, name)
-			}
-		}
+		matches = lists.Filter(find(ctx, c), func(name string) bool {
+			return name != "" && strings.HasPrefix(name, prefix) && name == view.Safe(name)
+		})
 	}
 	return matches, cobra.ShellCompDirectiveNoFileComp
 }

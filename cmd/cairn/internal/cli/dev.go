@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cairn/cairn/cmd/cairn/internal/console"
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/localstack"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/client"
@@ -109,10 +110,7 @@ func warnOfLiveRuns(ctx context.Context, stack *localstack.Stack, log *slog.Logg
 	if err != nil {
 		log.WarnContext(ctx, "cannot tell whether any run is still alive", "cause", err.Error())
 	}
-	var names []string
-	for _, run := range runs {
-		names = append(names, run.Name)
-	}
+	names := lists.Map(runs, func(run api.RunStatus) string { return run.Name })
 	if len(names) > 0 {
 		log.WarnContext(ctx, "these runs are still alive and will be forgotten: what they made stays, and is yours to remove; "+
 			"--data-dir keeps a stack across restarts", "runs", names)

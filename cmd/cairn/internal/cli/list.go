@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/client"
 )
@@ -60,10 +61,7 @@ func collectRuns(ctx context.Context, c *client.Client, filter client.Filter) (r
 }
 
 func registerFilter(cmd *cobra.Command, filter *client.Filter) {
-	var phases []string
-	for _, phase := range api.Phases() {
-		phases = append(phases, string(phase))
-	}
+	phases := lists.Strings(api.Phases())
 	filter.Labels = map[string]string{}
 	cmd.Flags().BoolVarP(&filter.Deleted, "all", "a", false, "include deleted runs")
 	cmd.Flags().Func("phase", "only runs in one of these `phases`, with commas between; may be repeated", func(text string) error {

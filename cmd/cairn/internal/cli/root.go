@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 )
 
@@ -140,10 +141,7 @@ func (a *app) prepare(cmd *cobra.Command) {
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if run == nil {
-			var names []string
-			for _, sub := range cmd.Commands() {
-				names = append(names, sub.Name())
-			}
+			names := lists.Map(cmd.Commands(), (*cobra.Command).Name)
 			return usagef("%s needs one of: %s", cmd.Name(), strings.Join(names, ", "))
 		}
 		a.started = true

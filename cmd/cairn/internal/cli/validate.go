@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cairn/cairn/cmd/cairn/internal/view"
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/client"
 )
@@ -36,15 +37,13 @@ func (a *app) validateCommand() *cobra.Command {
 				docs.Modules = a.registeredModules(cmd.Context())
 			}
 			documents, err := a.read(docs)
-			result := validation{Valid: err == nil, Documents: []documentName{}, Problems: []client.Problem{}}
+			result := validation{Valid: err == nil, Problems: []client.Problem{}}
 			if invalid, ok := errors.AsType[*client.InvalidError](err); ok {
 				result.Problems = invalid.Problems
 			} else if err != nil {
 				return err
 			}
-			for _, doc := range documents {
-				result.Documents = append(result.Documents, documentName{doc.Kind(), doc.Name()})
-			}
+			result.Documents = lists.Map(documents, func(doc api.Document) documentName { return documentName{doc.Kind(), doc.Name()} })
 			show(a, result, func(result validation) {
 				for _, doc := range result.Documents {
 					a.out.Say("%s is valid", view.Title(doc.Kind, doc.Name))

@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/cairn/cairn/cmd/cairn/internal/view"
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/client"
 )
@@ -48,11 +49,7 @@ func (s *server) listDeadLetters(r *http.Request) (snapshot[[]deadLetter], error
 			s.receiving.Lock()
 			defer s.receiving.Unlock()
 			letters, err := c.DeadLetters(ctx, client.DeadLetterFilter{})
-			shown := make([]deadLetter, len(letters))
-			for i, letter := range letters {
-				shown[i] = newDeadLetter(letter, c.Stack())
-			}
-			return shown, err
+			return lists.Map(letters, func(letter client.DeadLetter) deadLetter { return newDeadLetter(letter, c.Stack()) }), err
 		},
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/client"
 )
@@ -89,9 +90,7 @@ func (f form) start(ctx context.Context, c *client.Client) (*api.Run, []input, e
 
 // fill puts what was typed into doc. An emptied field goes back to its default, or keeps its secret.
 func (f form) fill(doc *api.Run, inputs []input) (problems []client.Problem) {
-	if doc.Inputs == nil {
-		doc.Inputs = api.Object{}
-	}
+	doc.Inputs = lists.OrEmpty(doc.Inputs)
 	for _, in := range inputs {
 		text, touched := f.Values[in.Name]
 		data := in.read(text)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 )
 
@@ -32,23 +33,10 @@ type input struct {
 
 // inputsOf returns a field for each parameter, and for each input that doc has without one. Those that are required come first.
 func inputsOf(parameters map[string]api.Object, doc *api.Run) []input {
-	names := slices.Concat(slices.Collect(maps.Keys(parameters)), slices.Collect(maps.Keys(doc.Inputs)))
-	for _, path := range doc.Keep {
-		if name := inputAt(path); name != "" {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	required, optional := []input{}, []input{}
-	for _, name := range slices.Compact(names) {
-		in := newInput(name, parameters[name], doc)
-		if in.Required {
-			required = append(required, in)
-		} else {
-			optional = append(optional, in)
-		}
-	}
-	return append(required, optional...)
+	kept := lists.Without(lists.Map(doc.Keep, inputAt), "")
+	names := lists.Union(slices.Collect(maps.Keys(parameters)), slices.Collect(maps.Keys(doc.Inputs)), kept)
+	inputs := lists.Map(names, func(name string) input { return newInput(name, parameters[name], doc) })
+	return append([]input{}, lists.Prefer(inputs, func(in input) bool { return in.Required })...)
 }
 
 // newInput takes a nil schema for an input that no parameter declares.
@@ -73,7 +61,7 @@ func newInput(name string, schema api.Object, doc *api.Run) input {
 		in.Value = in.write(given)
 	}
 	in.Required = in.declared && !hasDefault && !keepsDefault(doc, name)
-	secrets := slices.DeleteFunc(slices.Clone(doc.Keep), func(path string) bool { return inputAt(path) != name })
+	secrets := lists.Filter(doc.Keep, func(path string) bool { return inputAt(path) == name })
 	in.Kept = !isGiven && len(secrets) > 0
 	if isGiven {
 		in.KeptParts = secrets
@@ -91,9 +79,7 @@ func newInput(name string, schema api.Object, doc *api.Run) input {
 		in.Control = "secret"
 	case choices != nil:
 		in.Control = "choice"
-		for _, choice := range choices {
-			in.Choices = append(in.Choices, in.write(choice))
-		}
+		in.Choices = lists.Map(choices, in.write)
 	case in.isCollection(), strings.Contains(in.Value, "\n"), len(in.Value) > 80:
 		in.Control = "lines"
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/client"
 )
@@ -50,10 +51,7 @@ func (s *server) readList(ctx context.Context, c *client.Client) ([]runSummary, 
 		runs = append(runs, run)
 	}
 	s.explainWaits(ctx, runs)
-	list := make([]runSummary, len(runs))
-	for i, run := range runs {
-		list[i] = summarize(run, s.source.now())
-	}
+	list := lists.Map(runs, func(run api.RunStatus) runSummary { return summarize(run, s.source.now()) })
 	slices.SortStableFunc(list, byUrgency)
 	return list, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/client"
 )
@@ -49,7 +50,8 @@ func newPlan(p api.Plan) plan {
 			c.Action = "forget"
 			others = append(others, change{c, []difference{}})
 		case c.Destroys():
-			c.ProviderChanges = destroyingFirst(c.ProviderChanges)
+			// This keeps a delete from lying in the part of a long list that is folded.
+			c.ProviderChanges = lists.Prefer(c.ProviderChanges, func(part api.ProviderChange) bool { return part.Action.Destroys() })
 			shown.Changes = append(shown.Changes, change{c, differences(c.Fields)})
 		case c.Action != api.ActionUnchanged || c.Note != "":
 			others = append(others, change{c, differences(c.Fields)})
@@ -61,19 +63,6 @@ func newPlan(p api.Plan) plan {
 	shown.Destroys = len(shown.Changes) > 0
 	shown.Changes = append(shown.Changes, others...)
 	return shown
-}
-
-// destroyingFirst keeps a delete from lying in the part of a long list that is folded.
-func destroyingFirst(parts []api.ProviderChange) []api.ProviderChange {
-	var destroying, others []api.ProviderChange
-	for _, part := range parts {
-		if part.Action.Destroys() {
-			destroying = append(destroying, part)
-		} else {
-			others = append(others, part)
-		}
-	}
-	return append(destroying, others...)
 }
 
 // teardown is what a delete would do.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/client"
 )
@@ -57,11 +58,7 @@ func (s *server) listRegistrations(r *http.Request) (snapshot[registrations], er
 
 func registered[T any](ctx context.Context, c *client.Client, kind api.Kind, brief func(api.Registration) T) ([]T, error) {
 	all, err := c.Registrations(ctx, kind)
-	list := make([]T, len(all))
-	for i, r := range all {
-		list[i] = brief(r)
-	}
-	return list, err
+	return lists.Map(all, brief), err
 }
 
 func newProvider(r api.Registration) provider {
@@ -108,10 +105,7 @@ func occasion(on api.TriggerSource) string {
 	if on.Run == nil {
 		return strings.TrimSpace("on the schedule " + on.Schedule + " " + on.TimeZone)
 	}
-	phases := []string{}
-	for _, phase := range on.Run.Phases {
-		phases = append(phases, string(phase))
-	}
+	phases := lists.Strings(on.Run.Phases)
 	return "when " + cmp.Or(on.Run.Name, "a run") + " is " + cmp.Or(strings.Join(phases, " or "), string(api.PhaseReady))
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cairn/cairn/cmd/cairn/internal/view"
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 )
 
@@ -26,10 +27,7 @@ type field struct {
 
 // show writes data to be read. literal says that it is the user's text even if it reads like a placeholder.
 func show(data any, literal bool) value {
-	lines := strings.Split(asText(data), "\n")
-	for i, line := range lines {
-		lines[i] = view.Safe(line)
-	}
+	lines := lists.Map(strings.Split(asText(data), "\n"), view.Safe)
 	return value{Text: strings.Join(lines, "\n"), Placeholder: !literal && (data == api.Hidden || data == api.Unknown)}
 }
 
@@ -55,11 +53,9 @@ func fromText(text string) any {
 }
 
 func fields(object api.Object) []field {
-	list := []field{}
-	for _, name := range slices.Sorted(maps.Keys(object)) {
-		list = append(list, field{Path: name, Value: show(object[name], object[name] == api.Unknown)})
-	}
-	return list
+	return lists.Map(slices.Sorted(maps.Keys(object)), func(name string) field {
+		return field{Path: name, Value: show(object[name], object[name] == api.Unknown)}
+	})
 }
 
 // difference is a field before and after. A side that is nil is absent.

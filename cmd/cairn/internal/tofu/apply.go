@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/provider"
 )
 
@@ -49,10 +50,8 @@ func (j *job) apply(ctx context.Context) (provider.Result, error) {
 	next.Imported = next.Borrowed || (next.Imported && j.state.manages())
 	next.Shape, next.Providers, next.Module, next.Outputs = s.shape(), providersDigest(s), p.files, p.outputs
 	next.OwnProviders, next.Queue = p.ownProviders, j.queue
-	next.Unfinished = &unfinished{Sequence: j.req.Sequence}
-	for _, creation := range filter(p.steps, step.creates) {
-		next.Unfinished.Creating = append(next.Unfinished.Creating, creation.Resource.Addr)
-	}
+	creating := lists.Map(lists.Filter(p.steps, step.creates), func(s step) string { return s.Resource.Addr })
+	next.Unfinished = &unfinished{Sequence: j.req.Sequence, Creating: creating}
 	if err := j.carryOut(ctx, p, next); err != nil {
 		// Even a create that failed and left no state may have made something.
 		return provider.Result{State: j.currentMemo()}, err

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/terraform-exec/tfexec"
 	tfjson "github.com/hashicorp/terraform-json"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/provider"
 )
 
@@ -171,17 +172,6 @@ func (e *events) failure(command string, err error) error {
 
 // list names the first few items.
 func list[T any](items []T) string {
-	const most = 8
-	var names []string
-	for _, item := range items[:min(len(items), most)] {
-		names = append(names, fmt.Sprint(item))
-	}
-	if len(items) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(items)-most))
-	}
-	return strings.Join(names, ", ")
-}
-
-func filter[T any](items []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+	names := lists.Map(items, func(item T) string { return fmt.Sprint(item) })
+	return strings.Join(lists.Abridge(names, 8, "and %d more"), ", ")
 }

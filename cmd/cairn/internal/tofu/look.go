@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/terraform-exec/tfexec"
 	tfjson "github.com/hashicorp/terraform-json"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/provider"
 )
@@ -165,9 +166,7 @@ func changedAttributes(change *tfjson.Change) string {
 // refresh takes the outputs as they now are from a plan. With changes to come,
 // a module's planned outputs are not those of what exists, and the saved ones stay.
 func (s *state) refresh(details *tfjson.Plan, of spec, drifted bool) {
-	if s.Outputs == nil {
-		s.Outputs = map[string]output{}
-	}
+	s.Outputs = lists.OrEmpty(s.Outputs)
 	for name, change := range details.OutputChanges {
 		if !drifted && !anyTrue(change.AfterUnknown) {
 			s.Outputs[name] = output{Value: change.After, Sensitive: anyTrue(change.AfterSensitive) || anyTrue(change.BeforeSensitive)}
@@ -186,7 +185,7 @@ func anyTrue(marks any) bool {
 	case []any:
 		return slices.ContainsFunc(marks, anyTrue)
 	case map[string]any:
-		return slices.ContainsFunc(slices.Collect(maps.Values(marks)), anyTrue)
+		return lists.AnyValue(marks, anyTrue)
 	}
 	return marks == true
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/cairn/cairn/internal/lists"
 )
 
 const (
@@ -203,7 +205,7 @@ func localBackend(path, dir string) []byte {
 // It overrides the root module's, so it repeats that one's constraints.
 func (o *operator) terraformBlock(backend []byte, root *module, plugins []string) []byte {
 	requirements := hclwrite.NewEmptyFile()
-	for _, plugin := range filter(plugins, o.lists) {
+	for _, plugin := range lists.Filter(plugins, o.lists) {
 		fields := map[string]cty.Value{}
 		if source := cmp.Or(o.plugins[plugin], root.plugins[plugin]); source != "" {
 			fields["source"] = cty.StringVal(source)

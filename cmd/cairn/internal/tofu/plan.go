@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/terraform-exec/tfexec"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/provider"
 )
@@ -35,7 +36,7 @@ func (j *job) makePlan(ctx context.Context, s spec, files *bundle, destroy bool)
 	p := &plan{root: root, spec: s, files: files, path: j.folder.join("plan")}
 	var out events
 	p.needed, err = root.tf.PlanJSON(ctx, &out, tfexec.Out(p.path), tfexec.VarFile(valuesFile), tfexec.Lock(false), tfexec.Destroy(destroy))
-	p.steps, p.drifted = filter(out.planned, step.changes), out.drifted
+	p.steps, p.drifted = lists.Filter(out.planned, step.changes), out.drifted
 	return p, out.failure("plan", err)
 }
 
@@ -78,7 +79,7 @@ func (j *job) checkImport(s spec) error {
 
 // judge refuses a plan that would do more than the request allows.
 func (j *job) judge(p *plan) error {
-	destroyed := filter(p.steps, step.destroys)
+	destroyed := lists.Filter(p.steps, step.destroys)
 	vanished := slices.ContainsFunc(p.drifted, step.destroys)
 	switch {
 	case j.adopting && j.state.Lineage == "":

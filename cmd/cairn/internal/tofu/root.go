@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/terraform-exec/tfexec"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 )
 
@@ -184,11 +185,7 @@ func (d *draft) literal(value any) any {
 		}
 		return d.reference(value)
 	case []any:
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = d.literal(item)
-		}
-		return items
+		return lists.Map(value, d.literal)
 	case map[string]any:
 		fields := map[string]any{}
 		for key, field := range value {
@@ -242,8 +239,7 @@ func (d *draft) plugins(o *operator, more []string) []string {
 			}
 		}
 	}
-	slices.Sort(more)
-	return slices.Compact(more)
+	return lists.Union(more)
 }
 
 // fullName returns a plugin's namespace and name.
@@ -308,8 +304,7 @@ func (d *draft) steeredPlugins(o *operator) (names []string) {
 			}
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return lists.Union(names)
 }
 
 // checkNoFiles refuses a run that would have a plugin read one of the runner's

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 )
 
@@ -48,12 +49,11 @@ func (i instance) sensitive() (names []string) {
 			names = append(names, name)
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return lists.Union(names)
 }
 
 func (s state) managed() []stateResource {
-	return filter(s.Resources, func(r stateResource) bool { return r.Mode == "managed" && len(r.Instances) > 0 })
+	return lists.Filter(s.Resources, func(r stateResource) bool { return r.Mode == "managed" && len(r.Instances) > 0 })
 }
 
 func (s state) manages() bool { return len(s.managed()) > 0 }
@@ -105,17 +105,9 @@ func withCairnsNumbers(value any) any {
 		}
 		return number.Data
 	case []any:
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = withCairnsNumbers(item)
-		}
-		return items
+		return lists.Map(value, withCairnsNumbers)
 	case map[string]any:
-		fields := map[string]any{}
-		for key, field := range value {
-			fields[key] = withCairnsNumbers(field)
-		}
-		return fields
+		return lists.MapValues(value, withCairnsNumbers)
 	}
 	return value
 }

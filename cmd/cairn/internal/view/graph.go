@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 )
 
@@ -132,12 +133,7 @@ func (t *tree) line(indent, text string, last bool) string {
 
 // needs names the parents of n that its place in the tree does not show.
 func (t *tree) needs(n Node, under int) string {
-	var names []string
-	for _, parent := range n.parents {
-		if parent != under {
-			names = append(names, t.Nodes[parent].Name)
-		}
-	}
+	names := lists.Map(lists.Without(n.parents, under), func(parent int) string { return t.Nodes[parent].Name })
 	switch {
 	case len(names) == 0:
 		return ""

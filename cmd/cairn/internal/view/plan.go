@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 )
 
@@ -34,7 +35,7 @@ func (p *Printer) Plan(plan api.Plan) {
 	}
 	p.planBody(plan)
 	if lost := destroyed(plan); len(lost) > 0 {
-		p.linef("%s %s", p.colored(bad, "Destroys:"), p.bold(Safe(strings.Join(abridged(lost), ", "))))
+		p.linef("%s %s", p.colored(bad, "Destroys:"), p.bold(abridged(lost)))
 	}
 	p.planTotals(plan)
 	for _, refusal := range plan.Refusals {
@@ -54,7 +55,7 @@ func (p *Printer) edits(edits []api.Edit) {
 	for _, e := range edits {
 		affects := "it affects no run"
 		if len(e.Affects) > 0 {
-			affects = fmt.Sprintf("it affects %s: %s", Count(len(e.Affects), "run"), Safe(strings.Join(abridged(e.Affects), ", ")))
+			affects = fmt.Sprintf("it affects %s: %s", Count(len(e.Affects), "run"), abridged(e.Affects))
 		}
 		p.linef("  %s %s: %s", p.action(e.Action), p.bold(Title(e.Kind, e.Name)), affects)
 		p.fields("      ", e.Fields)
@@ -62,12 +63,8 @@ func (p *Printer) edits(edits []api.Edit) {
 }
 
 // abridged keeps a list of names to what a line can take.
-func abridged(names []string) []string {
-	const most = 20
-	if len(names) <= most {
-		return names
-	}
-	return append(names[:most:most], fmt.Sprintf("and %d more", len(names)-most))
+func abridged(names []string) string {
+	return Safe(strings.Join(lists.Abridge(names, 20, "and %d more"), ", "))
 }
 
 // destroyed names each thing that a plan deletes or replaces, and each part of one that its provider does.

@@ -16,6 +16,7 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 )
 
@@ -77,13 +78,7 @@ func (p *Printer) JSON(v any) {
 
 // Table writes rows in columns under a header, with [Safe] applied to each cell.
 func (p *Printer) Table(header []string, rows [][]string) {
-	safe := make([][]string, len(rows))
-	for i, row := range rows {
-		for _, cell := range row {
-			safe[i] = append(safe[i], Safe(cell))
-		}
-	}
-	p.table(header, safe)
+	p.table(header, lists.Map(rows, func(row []string) []string { return lists.Map(row, Safe) }))
 }
 
 // table writes cells that are already safe, and may be painted.

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/client"
 )
@@ -110,10 +111,6 @@ func ownCause(run api.RunStatus) string {
 
 // done counts the resources that have got where the run is going.
 func done(run api.RunStatus) (n int, text string) {
-	for _, r := range run.Resources {
-		if settled(run, r) {
-			n++
-		}
-	}
+	n = len(lists.Filter(run.Resources, func(r api.ResourceStatus) bool { return settled(run, r) }))
 	return n, fmt.Sprintf("%d/%d", n, len(run.Resources))
 }

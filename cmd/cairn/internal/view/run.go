@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 )
 
@@ -104,10 +105,7 @@ func countByState(resources []api.ResourceStatus) string {
 	for _, r := range resources {
 		counts[StateWord(r.State, r.Reason)]++
 	}
-	var parts []string
-	for _, s := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, strconv.Itoa(counts[s])+" "+Safe(s))
-	}
+	parts := lists.Map(slices.Sorted(maps.Keys(counts)), func(s string) string { return strconv.Itoa(counts[s]) + " " + Safe(s) })
 	return joined(", ", parts...)
 }
 

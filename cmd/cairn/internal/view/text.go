@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 )
 
@@ -92,10 +93,7 @@ func reasonText(reason api.Reason, message string) string {
 }
 
 func labels(m map[string]string) string {
-	pairs := make([]string, 0, len(m))
-	for _, key := range slices.Sorted(maps.Keys(m)) {
-		pairs = append(pairs, key+"="+m[key])
-	}
+	pairs := lists.Map(slices.Sorted(maps.Keys(m)), func(key string) string { return key + "=" + m[key] })
 	return Safe(strings.Join(pairs, ","))
 }
 

@@ -152,8 +152,7 @@ func destructionFirst(changes []api.ProviderChange) []api.ProviderChange {
 	if size <= maxChangeBytes/2 {
 		return changes
 	}
-	destroys := func(c api.ProviderChange) bool { return knownAction(c.Action).Destroys() }
-	return append(lists.Filter(changes, destroys), slices.DeleteFunc(slices.Clone(changes), destroys)...)
+	return lists.Prefer(changes, func(c api.ProviderChange) bool { return knownAction(c.Action).Destroys() })
 }
 
 // knownAction takes a word that the protocol lacks for an update.

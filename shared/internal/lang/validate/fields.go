@@ -57,7 +57,7 @@ func checkOneOf[T ~string](problems *document.Problems, field string, value T, a
 	if value == "" || slices.Contains(allowed, value) {
 		return
 	}
-	words := lists.Map(allowed, func(word T) string { return string(word) })
+	words := lists.Strings(allowed)
 	problems.Addf(field, "unknown value %.64q%s: want one of %s", value, spell.Hint(string(value), words), strings.Join(words, ", "))
 }
 

@@ -56,7 +56,7 @@ func (s *Store) NamingQueue(ctx context.Context, name string) ([]table.Write, er
 func (s *Store) Wake(ctx context.Context, sender queue.Sender, stack api.Stack, queueName string, ids []ID) error {
 	var out []queue.Outgoing
 	for batch := range slices.Chunk(ids, wakeSlots) {
-		data := api.DesiresChanged{Slots: lists.Map(batch, func(id ID) string { return string(id) })}
+		data := api.DesiresChanged{Slots: lists.Strings(batch)}
 		event := s.event(stack, api.EventDesiresChanged)
 		body, err := message.Write(event, data)
 		if err != nil {
