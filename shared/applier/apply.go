@@ -90,7 +90,7 @@ func (a *applyPass) admit(ctx context.Context, live *unstructured.Unstructured) 
 	ours := owned(live, []string{a.mark(a.claim.Owner)}, slot.Status.Made.UID)
 	claimID := live.GetAnnotations()[claimAnnotation]
 	if claimedElsewhere := claimID != "" && claimID != slot.Apply.ID; claimedElsewhere || !ours {
-		yields, err := a.meetRivals(live, ours, claimedElsewhere)
+		yields, err := a.meetRivals(ctx, live, ours, claimedElsewhere)
 		if yields || err != nil {
 			return yields, err
 		}
@@ -108,7 +108,7 @@ func (a *applyPass) admit(ctx context.Context, live *unstructured.Unstructured) 
 
 // meetRivals deals with other desires for the object: another provider's, or one that spells the target
 // otherwise. The later keeps it. If both went on applying, either one's delete could take the other's object.
-func (a *applyPass) meetRivals(live *unstructured.Unstructured, ours, claimedElsewhere bool) (yields bool, err error) {
+func (a *applyPass) meetRivals(ctx context.Context, live *unstructured.Unstructured, ours, claimedElsewhere bool) (yields bool, err error) {
 	slot, owner := a.report.Slot, a.claim.Owner
 	if taken := claimedElsewhere && !ours && slot.Landed() && string(live.GetUID()) == slot.Status.Made.UID; taken {
 		if mark := markOf(live); strings.HasPrefix(mark, string(a.cfg.Stack)+"/") && strings.HasSuffix(mark, "/"+owner.Run) {
@@ -116,7 +116,7 @@ func (a *applyPass) meetRivals(live *unstructured.Unstructured, ours, claimedEls
 		}
 		return false, precheckError(fmt.Sprintf("%s has been taken over by %.200q (stack/provider/run): remove it from this run", a.claim.Target, markOf(live)))
 	}
-	aliases, err := a.aliases(a.res, a.claim.Target)
+	aliases, err := a.aliases(ctx, a.res, a.claim.Target)
 	if err != nil || len(aliases) == 0 {
 		return false, err
 	}

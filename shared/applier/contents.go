@@ -22,24 +22,24 @@ import (
 // holds, and an object that another desire names.
 
 // declared returns the provider's apply desires whose targets pass the test, as the table has them now.
-func (p *pass) declared(test func(desire.Target) bool) ([]desire.Entry, error) {
-	all := p.listings.do(struct{}{})
-	if all.err != nil {
-		return nil, ownError{all.err}
+func (p *pass) declared(ctx context.Context, test func(desire.Target) bool) ([]desire.Entry, error) {
+	all, err := p.listings.Do(ctx, struct{}{})
+	if err != nil {
+		return nil, ownError{err}
 	}
-	return lists.Filter(all.value, func(e desire.Entry) bool {
+	return lists.Filter(all, func(e desire.Entry) bool {
 		return e.Declared != nil && e.ID != p.report.Slot.ID && test(e.Declared.Target)
 	}), nil
 }
 
 // aliases returns the other apply desires for the same cluster-scoped object. The control
 // plane does not know the scope of a custom kind, so each namespace written gives another slot.
-func (p *pass) aliases(res resource, t desire.Target) ([]desire.Entry, error) {
+func (p *pass) aliases(ctx context.Context, res resource, t desire.Target) ([]desire.Entry, error) {
 	unambiguous := driver.ClusterScoped(t.Group(), t.Kind) && cmp.Or(t.Namespace, desire.DefaultNamespace) == desire.DefaultNamespace
 	if res.namespace != "" || unambiguous {
 		return nil, nil
 	}
-	return p.declared(func(other desire.Target) bool {
+	return p.declared(ctx, func(other desire.Target) bool {
 		return other.Group() == t.Group() && other.Kind == t.Kind && other.Name == t.Name
 	})
 }
@@ -65,7 +65,7 @@ func (p *pass) checkEmpty(ctx context.Context, t desire.Target, live *unstructur
 // declaredIn describes an object in a Namespace or of a definition that one of this provider's runs declares.
 func (p *pass) declaredIn(ctx context.Context, container *unstructured.Unstructured) (string, error) {
 	inNamespace, defined := kindOf(container) == namespaceKind, definedKind(container)
-	entries, err := p.declared(func(t desire.Target) bool {
+	entries, err := p.declared(ctx, func(t desire.Target) bool {
 		if inNamespace {
 			return t.Namespace == container.GetName()
 		}

@@ -104,18 +104,14 @@ func (p *pass) retryAfter(d time.Duration) {
 // storeFirst stores part of a status that must not be lost if the pass goes no further.
 func (p *pass) storeFirst(ctx context.Context, part desire.Report) error {
 	part.Slot = p.report.Slot
-	err := ctx.Err()
-	if err == nil {
-		err = p.reports.do(part)
-	}
-	if err != nil {
+	if err := p.publish(ctx, part); err != nil {
 		return ownError{err}
 	}
-	got := p.loads.do(part.Slot.ID)
-	if got.err != nil || got.value.Revision() != part.Slot.Revision() {
-		return ownError{cmp.Or(got.err, desire.ErrOutdated)}
+	stored, err := p.loads.Do(ctx, part.Slot.ID)
+	if err != nil || stored.Revision() != part.Slot.Revision() {
+		return ownError{cmp.Or(err, desire.ErrOutdated)}
 	}
-	p.report.Slot = got.value
+	p.report.Slot = stored
 	return nil
 }
 

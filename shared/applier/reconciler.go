@@ -1,9 +1,11 @@
 package applier
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/driver/kube/desire"
+	"github.com/cairn/cairn/shared/internal/sys/batch"
 )
 
 // workers bounds the slots being worked on, and so the requests to the cluster.
@@ -23,10 +26,10 @@ type reconciler struct {
 	fenced  context.CancelCauseFunc
 	queue   workqueue.TypedRateLimitingInterface[desire.ID]
 	watches *watches
-	loads   *batcher[desire.ID, result[desire.Slot]]
-	reports *batcher[desire.Report, error]
+	loads   batch.Batcher[desire.ID, desire.Slot]
+	reports batch.Batcher[desire.Report, error]
 	// listings lets the passes that need all of the provider's desires share one query.
-	listings *batcher[struct{}, result[[]desire.Entry]]
+	listings batch.Batcher[struct{}, []desire.Entry]
 
 	mu     sync.Mutex
 	states map[desire.ID]slotState
@@ -153,26 +156,14 @@ func (r *reconciler) forget(id desire.ID) {
 func (r *reconciler) run(ctx context.Context) {
 	r.watches = newWatches(ctx, r.cluster, r.log, r.queue.Add)
 	defer r.watches.wait()
-	r.loads = newBatcher(workers, func(ids []desire.ID) []result[desire.Slot] {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		slots, err := r.store.LoadToAct(ctx, ids...)
-		return results(len(ids), err, func(i int) desire.Slot { return slots[i] })
-	})
-	defer r.loads.close()
-	r.reports = newBatcher(workers, func(reports []desire.Report) []error {
-		ctx, cancel := detached(ctx)
-		defer cancel()
-		return r.session.Publish(ctx, reports...)
-	})
-	defer r.reports.close()
-	r.listings = newBatcher(workers, func(calls []struct{}) []result[[]desire.Entry] {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
+	r.loads.Flush = r.store.LoadToAct
+	r.reports.Flush = func(ctx context.Context, reports ...desire.Report) ([]error, error) {
+		return r.session.Publish(ctx, reports...), nil
+	}
+	r.listings.Flush = func(ctx context.Context, calls ...struct{}) ([][]desire.Entry, error) {
 		entries, err := r.store.Page(ctx, "", 0)
-		return results(len(calls), err, func(int) []desire.Entry { return entries })
-	})
-	defer r.listings.close()
+		return slices.Repeat([][]desire.Entry{entries}, len(calls)), err
+	}
 
 	var wg sync.WaitGroup
 	for range workers {
@@ -204,18 +195,18 @@ func (r *reconciler) visit(ctx context.Context, id desire.ID) {
 		return
 	}
 	// The cluster is never changed on the strength of desires that were read earlier.
-	got := r.loads.do(id)
-	if got.err != nil {
-		r.retry(ctx, id, m, got.err)
+	slot, err := r.loads.Do(ctx, id)
+	if err != nil {
+		r.retry(ctx, id, m, err)
 		return
 	}
-	if revision := got.value.Revision(); revision != m.revision {
+	if revision := slot.Revision(); revision != m.revision {
 		m.revision = revision
 		r.queue.Forget(id)
-	} else if quiet && got.value.Read != nil {
+	} else if quiet && slot.Read != nil {
 		return
 	}
-	r.reconcile(ctx, &pass{reconciler: r, slotState: m, report: desire.Report{Slot: got.value}})
+	r.reconcile(ctx, &pass{reconciler: r, slotState: m, report: desire.Report{Slot: slot}})
 }
 
 func (r *reconciler) reconcile(ctx context.Context, p *pass) {
@@ -223,10 +214,7 @@ func (r *reconciler) reconcile(ctx context.Context, p *pass) {
 	p.needsRetry = false
 	err := p.run(ctx)
 	if err == nil {
-		err = ctx.Err() // an interrupted pass has found out nothing
-	}
-	if err == nil {
-		err = r.reports.do(p.report)
+		err = r.publish(ctx, p.report)
 	}
 	if errors.Is(err, desire.ErrFenced) {
 		r.fenced(err)
@@ -276,4 +264,12 @@ func (r *reconciler) logChange(ctx context.Context, slot desire.Slot, kind api.D
 	owner := slot.Read.Owner
 	r.log.Log(ctx, level, "desire changed", "kind", kind, "target", slot.Read.Target.String(),
 		"run", owner.Run, "resource", owner.Name, "reason", after.Reason, "message", after.Message)
+}
+
+// publish stores a report. Once that has begun it waits for the outcome, even if the term ends.
+func (r *reconciler) publish(ctx context.Context, report desire.Report) error {
+	if err := ctx.Err(); err != nil {
+		return err // an interrupted pass has found out nothing
+	}
+	return cmp.Or(r.reports.Do(context.WithoutCancel(ctx), report))
 }

@@ -67,7 +67,7 @@ func (p *pass) remove(ctx context.Context, r removal) (none api.DesireCondition,
 	}
 	ours := owned(live, r.marks, slot.Status.Made.UID)
 	if ours {
-		if shared, err := p.leaveToAliases(res, t); err != nil || shared {
+		if shared, err := p.leaveToAliases(ctx, res, t); err != nil || shared {
 			return leftAlone(t, "is declared under another namespace too"), err
 		}
 	}
@@ -106,8 +106,8 @@ func (p *pass) deleteObject(ctx context.Context, res resource, t desire.Target, 
 }
 
 // leaveToAliases reports whether the run still declares the object under another spelling, whose slot then takes it up.
-func (p *pass) leaveToAliases(res resource, t desire.Target) (bool, error) {
-	aliases, err := p.aliases(res, t)
+func (p *pass) leaveToAliases(ctx context.Context, res resource, t desire.Target) (bool, error) {
+	aliases, err := p.aliases(ctx, res, t)
 	shared := false
 	for _, alias := range aliases {
 		// Another run's desire has been refused, and holds nothing.

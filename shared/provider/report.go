@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/sys/ambient"
+	"github.com/cairn/cairn/shared/internal/sys/batch"
 	"github.com/cairn/cairn/shared/internal/sys/message"
 	"github.com/cairn/cairn/shared/internal/sys/queue"
 )
@@ -29,7 +31,7 @@ const (
 // often as there is news. The latest report wins. It is safe for concurrent use.
 type Reporter struct {
 	env   ambient.Env
-	sends *batcher[queue.Outgoing]
+	sends *batch.Batcher[queue.Outgoing, error]
 }
 
 // NewReporter returns a Reporter that sends with the given AWS settings.
@@ -38,7 +40,10 @@ func NewReporter(cfg aws.Config) *Reporter {
 }
 
 func newReporter(sender queue.Sender) *Reporter {
-	return &Reporter{env: ambient.Real(), sends: &batcher[queue.Outgoing]{flush: sender.Send}}
+	send := func(ctx context.Context, messages ...queue.Outgoing) ([]error, error) {
+		return sender.Send(ctx, messages...), nil
+	}
+	return &Reporter{env: ambient.Real(), sends: &batch.Batcher[queue.Outgoing, error]{Flush: send, Max: queue.MaxBatch}}
 }
 
 // Report says what a [Func] would have said by returning result and failure.
@@ -67,7 +72,7 @@ func sendEvent[T any](ctx context.Context, r *Reporter, h Handle, event api.Even
 	event.ID, event.Source, event.Time = r.env.ID(), eventSource, event.Time.UTC()
 	body, err := message.Write(event, data)
 	if err == nil {
-		err = r.sends.do(ctx, queue.Outgoing{Queue: h.ReplyTo, Body: body})
+		err = cmp.Or(r.sends.Do(ctx, queue.Outgoing{Queue: h.ReplyTo, Body: body}))
 	}
 	if err != nil {
 		return fmt.Errorf("send %s: %w", event.Type, err)

@@ -3,13 +3,13 @@ package provider
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/cairn/cairn/shared/internal/sys/ambient"
+	"github.com/cairn/cairn/shared/internal/sys/batch"
 	"github.com/cairn/cairn/shared/internal/sys/queue"
 )
 
@@ -17,6 +17,8 @@ import (
 const (
 	minReceivePause = 50 * time.Millisecond
 	maxReceivePause = 10 * time.Second
+	// callTimeout bounds a call to SQS that must outlive its caller's context.
+	callTimeout = 30 * time.Second
 )
 
 // Serve answers the requests on a queue, given by name or URL, until ctx ends.
@@ -39,7 +41,7 @@ func (p *Provider) Serve(ctx context.Context, queueName string) error {
 		lanes:    map[string][]*held{},
 		held:     map[*held]struct{}{},
 	}
-	s.acks = &batcher[queue.Message]{flush: s.ackBatch}
+	s.acks = &batch.Batcher[queue.Message, struct{}]{Flush: s.ackBatch, Max: queue.MaxBatch}
 
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	work, interrupt := context.WithCancel(life)
@@ -70,7 +72,7 @@ type server struct {
 	*Provider
 	env     ambient.Env
 	queue   string
-	acks    *batcher[queue.Message]
+	acks    *batch.Batcher[queue.Message, struct{}]
 	running sync.WaitGroup
 	// slots counts each delivery that is held or being asked for.
 	slots *semaphore.Weighted
@@ -162,7 +164,7 @@ func (s *server) runLane(ctx, work, serving context.Context, h *held) {
 		s.mu.Unlock()
 		switch {
 		case finished:
-			if err := s.acks.do(ctx, h.Message); err != nil {
+			if _, err := s.acks.Do(ctx, h.Message); err != nil {
 				s.cfg.Log.WarnContext(ctx, "an answered request will be delivered again", "messageId", h.ID, "error", err)
 			}
 		case serving.Err() != nil:
@@ -172,8 +174,8 @@ func (s *server) runLane(ctx, work, serving context.Context, h *held) {
 	}
 }
 
-func (s *server) ackBatch(ctx context.Context, messages ...queue.Message) []error {
-	return slices.Repeat([]error{s.queues.Ack(ctx, s.queue, messages...)}, len(messages))
+func (s *server) ackBatch(ctx context.Context, messages ...queue.Message) ([]struct{}, error) {
+	return make([]struct{}, len(messages)), s.queues.Ack(ctx, s.queue, messages...)
 }
 
 // extendVisibility renews the visibility timeout of slow deliveries, with at least a
