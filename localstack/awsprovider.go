@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
+	smithytime "github.com/aws/smithy-go/time"
 
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/client"
@@ -75,12 +76,7 @@ func (a awsProvider) run(ctx context.Context) {
 	}
 }
 
-func pause(ctx context.Context) {
-	select {
-	case <-time.After(awsRecheck):
-	case <-ctx.Done():
-	}
-}
+func pause(ctx context.Context) { _ = smithytime.SleepWithContext(ctx, awsRecheck) } // callers see ctx end
 
 // serve returns once the name is no longer this provider's. A batch that it takes before it has noticed stays on the queue.
 func (a awsProvider) serve(ctx context.Context) {

@@ -2,12 +2,9 @@ package servertest
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"net/http"
 	"os"
@@ -15,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/util/keyutil"
 )
 
 const kubeconfigFormat = `apiVersion: v1
@@ -40,7 +38,9 @@ func Kubernetes(tb testing.TB) (kubeconfig string) {
 	tb.Helper()
 	dir, address, token := tb.TempDir(), freeAddress(tb), rand.Text()
 	server, certificate := "https://"+address, filepath.Join(dir, "apiserver.crt")
-	key := writeFile(tb, dir, "service-accounts.key", signingKey(tb))
+	signingKey, err := keyutil.MakeEllipticPrivateKeyPEM()
+	require.NoError(tb, err)
+	key := writeFile(tb, dir, "service-accounts.key", signingKey)
 
 	start(tb, nil, Tool(tb, "kubernetes", "kube-apiserver"),
 		"--etcd-servers="+etcd(tb),
@@ -81,15 +81,6 @@ func etcd(tb testing.TB) (url string) {
 		"--initial-cluster=default="+peer,
 	).await(tb, listening(address))
 	return client
-}
-
-func signingKey(tb testing.TB) []byte {
-	tb.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	require.NoError(tb, err)
-	der, err := x509.MarshalECPrivateKey(key)
-	require.NoError(tb, err)
-	return pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der})
 }
 
 // clusterReady also asks for the default namespace, which can appear after

@@ -16,6 +16,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	smithytime "github.com/aws/smithy-go/time"
 
 	"github.com/cairn/cairn/cmd/cairn/internal/meter"
 	"github.com/cairn/cairn/localstack"
@@ -324,10 +325,8 @@ func drain(ctx context.Context, m *meter.Meter) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, stallTimeout, errors.New("the queues did not drain"))
 	defer cancel()
 	for !m.Idle() {
-		select {
-		case <-ctx.Done():
+		if smithytime.SleepWithContext(ctx, time.Millisecond) != nil {
 			return context.Cause(ctx)
-		case <-time.After(time.Millisecond):
 		}
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
@@ -15,6 +14,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/cairn/cairn/localstack/loopback"
 )
 
 // The pattern is the least that a control plane on a table and queues might do
@@ -36,11 +37,7 @@ type pattern struct {
 // isEmulator reports whether cfg points at this machine.
 func isEmulator(cfg aws.Config) bool {
 	u, err := url.Parse(aws.ToString(cfg.BaseEndpoint))
-	if err != nil {
-		return false
-	}
-	addr, _ := netip.ParseAddr(u.Hostname()) // what is no address is not loopback
-	return u.Hostname() == "localhost" || addr.IsLoopback()
+	return err == nil && loopback.IsHost(u.Hostname())
 }
 
 // timePattern returns the resources a second that the pattern reaches, in

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"time"
 
+	smithytime "github.com/aws/smithy-go/time"
+
 	"github.com/cairn/cairn/cmd/cairn/internal/view"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/client"
@@ -123,10 +125,8 @@ func awaitReceipt(ctx context.Context, c *client.Client, sent client.Outcome) (o
 	ctx, cancel := context.WithTimeout(ctx, receiptPatience)
 	defer cancel()
 	for sent.Receipt == nil {
-		select {
-		case <-ctx.Done():
+		if smithytime.SleepWithContext(ctx, tick/2) != nil {
 			return outcome{"the command is queued, and the stack has not handled it yet"}, nil
-		case <-time.After(tick / 2):
 		}
 		if receipt, err := c.Receipt(ctx, sent.CommandID); err == nil {
 			sent.Receipt = &receipt

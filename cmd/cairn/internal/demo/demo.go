@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	smithytime "github.com/aws/smithy-go/time"
+
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/provider"
 )
@@ -70,11 +72,4 @@ func (c *Cloud) Size() int {
 	return len(c.things)
 }
 
-func (c *Cloud) work(ctx context.Context) error {
-	select {
-	case <-time.After(c.Delay):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
+func (c *Cloud) work(ctx context.Context) error { return smithytime.SleepWithContext(ctx, c.Delay) }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	smithytime "github.com/aws/smithy-go/time"
 )
 
 const (
@@ -153,10 +155,7 @@ func (r *Runner) sweepDaily(ctx context.Context) {
 		if err := r.sweep(ctx, time.Now()); err != nil && ctx.Err() == nil {
 			r.cfg.Log.WarnContext(ctx, "cannot remove old records", "error", r.operator.secrets.hide(err.Error()))
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(24 * time.Hour):
-		}
+		_ = smithytime.SleepWithContext(ctx, 24*time.Hour) // it fails only when ctx has ended, which ends the loop
 	}
 }
 

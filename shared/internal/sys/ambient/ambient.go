@@ -14,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	smithytime "github.com/aws/smithy-go/time"
 )
 
 // Env is a handler's surroundings.
@@ -32,7 +34,7 @@ func Real() Env {
 	return Env{
 		Now:    time.Now,
 		Random: func(p []byte) { _, _ = rand.Read(p) }, // documented never to fail
-		Sleep:  sleep,
+		Sleep:  smithytime.SleepWithContext,
 		Each:   each,
 	}
 }
@@ -51,15 +53,6 @@ func (e Env) Try(n int, fn func(i int) error) []error {
 	errs := make([]error, n)
 	e.Each(n, func(i int) { errs[i] = fn(i) })
 	return errs
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 // width bounds the calls that one Each has under way.
