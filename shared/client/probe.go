@@ -80,10 +80,8 @@ func (c *Client) functionCheck(function string) api.Check {
 func (c *Client) roundTrip(ctx context.Context, id string, p *probe, timeout time.Duration) error {
 	p.check = c.functionCheck(p.function)
 	start := c.env.Now()
-	body, err := message.Write(api.Event{ID: id, Source: store.ProbeSource, Type: p.typ, Time: start, Actor: c.actor}, p.data)
-	if err == nil {
-		err = c.queues.Send(ctx, queue.Outgoing{Queue: p.queue, Body: body})[0]
-	}
+	event := api.Event{ID: id, Source: store.ProbeSource, Type: p.typ, Time: start, Actor: c.actor}
+	err := message.Send(ctx, c.queues, queue.Outgoing{Queue: p.queue}, event, p.data)
 	if errors.Is(err, api.ErrDenied) {
 		p.check = warned(p.check, "run `cairn doctor` with the stack's operator policy", "not checked: no permission to send to %s", p.queue)
 		return nil

@@ -81,15 +81,10 @@ func (s *session) newCall(r *resource, typ api.EventType) *call {
 }
 
 func (s *session) send(ctx context.Context, c *call) error {
-	body, err := message.Write(c.event, c.request)
-	if err != nil {
-		return err
-	}
 	c.sends++
 	c.againAt = time.Time{}
-	return s.queues.Send(ctx, queue.Outgoing{
-		Queue: s.requests, Body: body, Group: c.request.ResourceID, DedupID: c.event.ID + "-" + strconv.Itoa(c.sends),
-	})[0]
+	to := queue.Outgoing{Queue: s.requests, Group: c.request.ResourceID, DedupID: c.event.ID + "-" + strconv.Itoa(c.sends)}
+	return message.Send(ctx, s.queues, to, c.event, c.request)
 }
 
 // receive files the reports that arrive by a given time, or within a second.

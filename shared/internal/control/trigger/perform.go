@@ -90,9 +90,5 @@ func (a *attempt) apply(ctx context.Context, child *api.Run) error {
 }
 
 func command[T any](ctx context.Context, a *attempt, e api.Event, data T) error {
-	body, err := message.Write(e, data)
-	if err != nil {
-		return err
-	}
-	return a.Sender.Send(ctx, queue.Outgoing{Queue: a.Stack.Commands(), Body: body})[0]
+	return message.Send(ctx, a.Sender, queue.Outgoing{Queue: a.Stack.Commands()}, e, data)
 }

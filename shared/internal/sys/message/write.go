@@ -1,6 +1,7 @@
 package message
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -43,4 +44,13 @@ func escape(text string) string {
 		}
 	}
 	return out.String()
+}
+
+// Send writes an event as the body of one message, and sends that.
+func Send[T any](ctx context.Context, sender queue.Sender, to queue.Outgoing, e api.Event, data T) (err error) {
+	to.Body, err = Write(e, data)
+	if err != nil {
+		return err
+	}
+	return sender.Send(ctx, to)[0]
 }

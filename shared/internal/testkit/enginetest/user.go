@@ -24,9 +24,7 @@ func Send[D any](h *Harness, to string, event api.Event, data D) string {
 		event.Time = h.Env.Now()
 	}
 	event.Source = "test"
-	body, err := message.Write(event, data)
-	require.NoError(h.T, err)
-	h.SendBody(to, body)
+	require.NoError(h.T, message.Send(h.T.Context(), h.Queues, queue.Outgoing{Queue: to}, event, data))
 	return event.ID
 }
 

@@ -67,10 +67,7 @@ func (s *Store) Offer(ctx context.Context, share Share, deadline time.Time, send
 		}
 	}
 	event := s.event(stack, api.EventRolloutOffered)
-	body, err := message.Write(event, struct{}{})
-	if err == nil {
-		err = sender.Send(ctx, queue.Outgoing{Queue: queueName, Body: body, Group: event.ID, DedupID: event.ID})[0]
-	}
+	err = message.Send(ctx, sender, queue.Outgoing{Queue: queueName, Group: event.ID, DedupID: event.ID}, event, struct{}{})
 	if err != nil && !errors.Is(err, queue.ErrRefused) { // an applier without a queue polls the table
 		return fmt.Errorf("wake the applier of provider %s: %w", s.provider, err)
 	}
@@ -186,11 +183,7 @@ func (s *Session) Unseated(ctx context.Context, share Share) error {
 }
 
 func tell[T any](ctx context.Context, s *Store, c Candidate, typ api.EventType, data T) error {
-	body, err := message.Write(s.event(c.Stack, typ), data)
-	if err == nil {
-		err = c.Sender.Send(ctx, queue.Outgoing{Queue: c.Stack.Callbacks(), Body: body})[0]
-	}
-	if err != nil {
+	if err := message.Send(ctx, c.Sender, queue.Outgoing{Queue: c.Stack.Callbacks()}, s.event(c.Stack, typ), data); err != nil {
 		return fmt.Errorf("send %s: %w", typ, err)
 	}
 	return nil
