@@ -259,18 +259,23 @@ func appendScalars(texts []string, v any, numbers bool) []string {
 }
 
 // Describe names the JSON type of v for a message: "a list", "null".
-func Describe(v any) string {
-	switch plain(v).(type) {
+func Describe(v any) string { return typeWords[TypeOf(plain(v))] }
+
+var typeWords = map[string]string{"null": "null", "boolean": "a boolean", "number": "a number", "string": "a string", "array": "a list", "object": "a map"}
+
+// TypeOf returns JSON Schema's name for the type of a decoded value.
+func TypeOf(v any) string {
+	switch v.(type) {
 	case nil:
 		return "null"
 	case bool:
-		return "a boolean"
+		return "boolean"
 	case string:
-		return "a string"
+		return "string"
 	case []any:
-		return "a list"
+		return "array"
 	case map[string]any:
-		return "a map"
+		return "object"
 	}
-	return "a number"
+	return "number"
 }

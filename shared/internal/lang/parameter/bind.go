@@ -136,7 +136,7 @@ func (s *Schema) HoldsSecret() bool {
 }
 
 func (b *binder) hasType(s *Schema, path expr.Path, v any) bool {
-	got := typeOf(v)
+	got := expr.TypeOf(v)
 	_, whole := v.(int64)
 	if len(s.types) == 0 || slices.Contains(s.types, got) || whole && slices.Contains(s.types, "integer") {
 		return true
@@ -206,7 +206,7 @@ func (b *binder) constraints(s *Schema, path expr.Path, v any) {
 		}
 	}
 	for _, keyword := range slices.Sorted(maps.Keys(s.bounds)) {
-		if l := limits[keyword]; l.of == typeOf(v) && !l.holds(size(v), s.bounds[keyword]) {
+		if l := limits[keyword]; l.of == expr.TypeOf(v) && !l.holds(size(v), s.bounds[keyword]) {
 			b.failf(path, "want %s%s", fmt.Sprintf(l.want, canonical(s.bounds[keyword])), got())
 		}
 	}
@@ -228,22 +228,6 @@ func (b *binder) constraints(s *Schema, path expr.Path, v any) {
 func canonical(v any) string {
 	data, _ := api.Marshal(v) // it came out of JSON
 	return strings.TrimSuffix(string(data), ".0")
-}
-
-func typeOf(v any) string {
-	switch v.(type) {
-	case nil:
-		return "null"
-	case bool:
-		return "boolean"
-	case string:
-		return "string"
-	case []any:
-		return "array"
-	case map[string]any:
-		return "object"
-	}
-	return "number"
 }
 
 func number(v any) (float64, bool) {

@@ -185,7 +185,7 @@ func (s *Schema) Type() string {
 		return ""
 	}
 	types := slices.DeleteFunc(slices.Clone(s.types), func(name string) bool { return name == "null" })
-	isOther := func(v any) bool { return typeOf(v) != "string" }
+	isOther := func(v any) bool { return expr.TypeOf(v) != "string" }
 	switch {
 	case len(types) == 1:
 		return types[0]
