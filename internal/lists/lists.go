@@ -28,6 +28,31 @@ func Filter[T any](list []T, keep func(T) bool) []T {
 	return kept
 }
 
+// Find returns the first element for which test holds, or else the zero value and false.
+func Find[T any](list []T, test func(T) bool) (first T, found bool) {
+	if i := slices.IndexFunc(list, test); i >= 0 {
+		return list[i], true
+	}
+	return first, false
+}
+
+// Sum adds up what measure makes of each element.
+func Sum[T any](list []T, measure func(T) int) (total int) {
+	for _, element := range list {
+		total += measure(element)
+	}
+	return total
+}
+
+// ByKey returns the last element with each key.
+func ByKey[T any, K comparable](list []T, key func(T) K) map[K]T {
+	keyed := make(map[K]T, len(list))
+	for _, element := range list {
+		keyed[key(element)] = element
+	}
+	return keyed
+}
+
 // Strings returns the elements as plain strings. The result is never nil.
 func Strings[T ~string](list []T) []string {
 	return Map(list, func(word T) string { return string(word) })

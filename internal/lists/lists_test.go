@@ -44,3 +44,17 @@ func TestMapsAreConvertedAndSearchedByTheirValues(t *testing.T) {
 	assert.Equal(t, sizes, lists.OrEmpty(sizes))
 	assert.Equal(t, map[string]int{}, lists.OrEmpty(map[string]int(nil)))
 }
+
+func TestListsAreSearchedAddedUpAndKeyed(t *testing.T) {
+	words := []string{"a", "bb", "cc"}
+	length := func(word string) int { return len(word) }
+	assert.Equal(t, 5, lists.Sum(words, length))
+	assert.Equal(t, map[int]string{1: "a", 2: "cc"}, lists.ByKey(words, length))
+
+	first, found := lists.Find(words, func(word string) bool { return len(word) == 2 })
+	assert.True(t, found)
+	assert.Equal(t, "bb", first)
+	first, found = lists.Find(words, func(word string) bool { return len(word) == 3 })
+	assert.False(t, found)
+	assert.Empty(t, first)
+}

@@ -1,12 +1,11 @@
 package console
 
+import "github.com/cairn/cairn/internal/lists"
+
 // markCriticalPath marks the bar that ended last, the neighbour whose end let that one start, and so on
 // back. A neighbour is at either end of an edge, since a teardown walks them the other way.
 func markCriticalPath(bars []bar, resources []resource) {
-	rows := map[string]resource{}
-	for _, r := range resources {
-		rows[r.Name] = r
-	}
+	rows := lists.ByKey(resources, func(r resource) string { return r.Name })
 	// Both are by declared name: an edge of a forEach is one of each of its instances.
 	named, needing := map[string][]*bar{}, map[string][]*bar{}
 	var last *bar

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cairn/cairn/cmd/cairn/internal/view"
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/client"
 )
@@ -117,12 +118,8 @@ func (p *runPage) advise() {
 // named returns the key of the resource that a run's message begins with. After a
 // rollback that is all that is left to say which one failed.
 func (p *runPage) named(message string) string {
-	for _, r := range p.Resources {
-		if strings.HasPrefix(message, r.Name+": ") {
-			return r.Key
-		}
-	}
-	return ""
+	row, _ := lists.Find(p.Resources, func(r resource) bool { return strings.HasPrefix(message, r.Name+": ") })
+	return row.Key
 }
 
 // actions lists the commands that would do something to a run as it stands.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 )
 
@@ -133,11 +134,8 @@ func withoutFields(plan api.Plan) api.Plan {
 	return plan
 }
 
-func byteSize(lines []string) (n int) {
-	for _, line := range lines {
-		n += len(line) + 1
-	}
-	return n
+func byteSize(lines []string) int {
+	return lists.Sum(lines, func(line string) int { return len(line) + 1 })
 }
 
 // fenced returns as many of lines as fit in room bytes, in a block that none of them can end.

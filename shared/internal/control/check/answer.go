@@ -133,7 +133,7 @@ func (x exchange) answer() *answer {
 	size := 0
 	for i, c := range destructionFirst(r.Changes) {
 		c = api.ProviderChange{Action: knownAction(c.Action), Path: run.Redact(c.Path, secrets), Message: run.Redact(c.Message, secrets)}
-		size += len(c.Path) + len(c.Message) + 10
+		size += sizeOf(c)
 		if size > maxChangeBytes {
 			a.Changes = append(a.Changes, api.ProviderChange{Action: api.ChangeUpdate, Message: fmt.Sprintf("and %d more", len(r.Changes)-i)})
 			break
@@ -143,13 +143,11 @@ func (x exchange) answer() *answer {
 	return a
 }
 
+func sizeOf(c api.ProviderChange) int { return len(c.Path) + len(c.Message) + 10 }
+
 // destructionFirst orders changes that may be too many to keep, so that no delete or replacement is left out for an update.
 func destructionFirst(changes []api.ProviderChange) []api.ProviderChange {
-	size := 0
-	for _, c := range changes {
-		size += len(c.Path) + len(c.Message) + 10
-	}
-	if size <= maxChangeBytes/2 {
+	if lists.Sum(changes, sizeOf) <= maxChangeBytes/2 {
 		return changes
 	}
 	return lists.Prefer(changes, func(c api.ProviderChange) bool { return knownAction(c.Action).Destroys() })

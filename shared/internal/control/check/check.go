@@ -138,13 +138,10 @@ func (c *Check) Waiting(elapsed time.Duration) int {
 			heard[q.Provider] = max(heard[q.Provider], q.Heard.Sub(c.Started))
 		}
 	}
-	waiting := 0
-	for _, q := range c.questions {
-		if q.Answer == nil && elapsed < min(heard[q.Provider]+api.MaxSilence, api.MaxCheck) {
-			waiting++
-		}
+	awaited := func(q *question) bool {
+		return q.Answer == nil && elapsed < min(heard[q.Provider]+api.MaxSilence, api.MaxCheck)
 	}
-	return waiting
+	return len(lists.Filter(c.questions, awaited))
 }
 
 // outcome returns the answer, or stands in for one that never came.
@@ -227,10 +224,7 @@ func (d Draft) Checked(c *Check) api.Plan {
 }
 
 func (d Draft) complete(questions []*question, otherwise string) api.Plan {
-	byName := map[string]*question{}
-	for _, q := range questions {
-		byName[q.Name] = q
-	}
+	byName := lists.ByKey(questions, func(q *question) string { return q.Name })
 	plan := d.Plan
 	plan.Changes, plan.Refusals = slices.Clone(plan.Changes), slices.Clone(plan.Refusals)
 	for i := range plan.Changes {

@@ -250,14 +250,11 @@ func (h *Handler) storeQuestions(ctx context.Context, c *Check, inquiries []run.
 	if err != nil {
 		return err
 	}
-	stored := map[string]bool{}
-	for _, q := range earlier.questions {
-		stored[q.Name] = true
-	}
+	stored := lists.ByKey(earlier.questions, func(q *question) string { return q.Name })
 	var batches [][]table.Write
 	size := 0
 	for i, inquiry := range inquiries {
-		if stored[inquiry.Request.Name] {
+		if stored[inquiry.Request.Name] != nil {
 			continue
 		}
 		item := h.item(questionKey(c.id, inquiry.Request.Name), h.newQuestion(i, inquiry))

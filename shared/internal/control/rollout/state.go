@@ -92,22 +92,16 @@ func (s *State) step(head run.Head, records ...api.RolloutRecord) Step {
 
 // find returns the rollout's first record of a kind, or the zero record.
 func (s *State) find(kind api.RecordKind) api.RolloutRecord {
-	for _, r := range s.Records {
-		if r.Kind == kind && r.Rollout == s.Head.Rollout.ID {
-			return r
-		}
-	}
-	return api.RolloutRecord{}
+	record, _ := lists.Find(s.Records, func(r api.RolloutRecord) bool { return r.Kind == kind && r.Rollout == s.Head.Rollout.ID })
+	return record
 }
 
 // certificate returns a participant's certificate, or nil.
 func (s *State) certificate(provider string) *api.RecordedCertificate {
-	for _, r := range s.Records {
-		if c := r.Certificate; c != nil && c.Provider == provider && r.Rollout == s.Head.Rollout.ID {
-			return c
-		}
-	}
-	return nil
+	record, _ := lists.Find(s.Records, func(r api.RolloutRecord) bool {
+		return r.Certificate != nil && r.Certificate.Provider == provider && r.Rollout == s.Head.Rollout.ID
+	})
+	return record.Certificate
 }
 
 // Awaited returns the seats that have yet to certify.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/core/run"
 	"github.com/cairn/cairn/shared/internal/sys/table"
@@ -26,9 +27,7 @@ func (s *Store) spill(id, resource string, history *[]run.Event) []table.Write {
 	size := 0
 	for _, e := range *history {
 		size += 24 + len(e.From) + len(e.To) + len(e.Reason) + len(e.Message) + len(e.Cause) + len(e.Actor) + len(e.Sender)
-		for _, field := range e.Consumed {
-			size += len(field) + 1
-		}
+		size += lists.Sum(e.Consumed, func(field string) int { return len(field) + 1 })
 	}
 	if size <= maxRecent {
 		return nil

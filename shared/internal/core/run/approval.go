@@ -220,12 +220,8 @@ func (f *Context) slippedPast() string {
 	if gate == nil {
 		return ""
 	}
-	for _, name := range gate.Policies() {
-		if f.Catalog.Entry(api.KindPolicy, name).Updated < f.Head.Created {
-			return name
-		}
-	}
-	return ""
+	older, _ := lists.Find(gate.Policies(), func(name string) bool { return f.Catalog.Entry(api.KindPolicy, name).Updated < f.Head.Created })
+	return older
 }
 
 // needsApprovalToGo reports whether a policy could ask for approval to delete or replace r, or a part of it.

@@ -1,6 +1,9 @@
 package run
 
-import "github.com/cairn/cairn/shared/api"
+import (
+	"github.com/cairn/cairn/internal/lists"
+	"github.com/cairn/cairn/shared/api"
+)
 
 // SQS delivers commands in any order. A late one is superseded where it would undo
 // what a later one asked for. Otherwise it takes effect as it would have in its
@@ -52,12 +55,7 @@ func (h *Head) SupersededBy(c Command) (SendOrder, bool) {
 	default:
 		rivals = append(rivals, unlessResumed(last.Cancel), unlessResumed(last.Abort))
 	}
-	for _, rival := range rivals {
-		if c.SendOrder.Before(rival) {
-			return rival, true
-		}
-	}
-	return SendOrder{}, false
+	return lists.Find(rivals, c.SendOrder.Before)
 }
 
 // Ordered returns the result of a command that was decided under h, with the command's

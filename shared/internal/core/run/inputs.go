@@ -78,10 +78,7 @@ func (in Inputs) trace(read []string) []string {
 }
 
 func (in Inputs) check() error {
-	size := 0
-	for _, r := range in.resources() {
-		size += r.Outputs.Len()
-	}
+	size := lists.Sum(in.resources(), func(r *Resource) int { return r.Outputs.Len() })
 	if size > api.MaxInputBytes {
 		return fmt.Errorf("the outputs that it reads come to %d bytes, over the limit of %d MiB", size, api.MaxInputBytes>>20)
 	}

@@ -21,14 +21,8 @@ type Inventory struct {
 
 // Inventory starts an inventory of resources, which are in order of key.
 func (f *Context) Inventory(resources []*Resource) *Inventory {
-	s := &Inventory{
-		Context: f, Resources: resources,
-		byKey: make(map[string]*Resource, len(resources)), expansions: map[string]*Expansion{},
-	}
-	for _, r := range resources {
-		s.byKey[r.Key] = r
-	}
-	return s
+	byKey := lists.ByKey(resources, func(r *Resource) string { return r.Key })
+	return &Inventory{Context: f, Resources: resources, byKey: byKey, expansions: map[string]*Expansion{}}
 }
 
 // StructureBlobs returns the blobs to fill in before anything else is asked of the inventory.
@@ -163,12 +157,9 @@ func (s *Inventory) prunable(t tally) []*Resource {
 
 // detached reports whether nothing that is wanted still depends on a leftover.
 func (s *Inventory) detached(leftovers []*Resource) bool {
-	removed := make(map[string]bool, len(leftovers))
-	for _, r := range leftovers {
-		removed[r.identity()] = true
-	}
+	removed := lists.ByKey(leftovers, (*Resource).identity)
 	return !slices.ContainsFunc(s.Resources, func(r *Resource) bool {
-		return s.wanted(r) && slices.ContainsFunc(r.Edges.words(), func(identity string) bool { return removed[identity] })
+		return s.wanted(r) && slices.ContainsFunc(r.Edges.words(), func(identity string) bool { return removed[identity] != nil })
 	})
 }
 

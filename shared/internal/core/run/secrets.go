@@ -32,10 +32,7 @@ func (h Hidden) with(more api.Sensitive) Hidden {
 		return h
 	}
 	h = Hidden(h.Sensitive().Union(more))
-	size := 0
-	for _, name := range h.Names {
-		size += len(name) + 1
-	}
+	size := lists.Sum(h.Names, func(name string) int { return len(name) + 1 })
 	if size > maxHidden {
 		return Hidden{All: true}
 	}

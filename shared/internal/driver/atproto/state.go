@@ -65,12 +65,7 @@ func readState(data []byte) (state, error) {
 
 // find returns the entry for a version at an address, and whether there is one.
 func (s *state) find(at address, v version) (entry, bool) {
-	for _, e := range s.Entries {
-		if e.At == at && e.same(v) {
-			return e, true
-		}
-	}
-	return entry{}, false
+	return lists.Find(s.Entries, func(e entry) bool { return e.At == at && e.same(v) })
 }
 
 // forget drops whatever was written at an address.

@@ -264,9 +264,7 @@ func minSize(template any) int {
 		}
 		size += len(template)
 	case []any:
-		for _, element := range template {
-			size += minSize(element)
-		}
+		size += lists.Sum(template, minSize)
 	case map[string]any:
 		for key, value := range template {
 			if inner := minSize(value); inner > 0 {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 )
@@ -175,11 +176,8 @@ func (e *evaluation) applyOpinions(opinions []Opinion) *blocker {
 }
 
 // masks counts how often a spec holds the text that stands in for a secret.
-func masks(spec api.Object) (n int) {
-	for _, text := range expr.Scalars(spec) {
-		n += strings.Count(text, api.Hidden)
-	}
-	return n
+func masks(spec api.Object) int {
+	return lists.Sum(expr.Scalars(spec), func(text string) int { return strings.Count(text, api.Hidden) })
 }
 
 // decide judges the spec as it would be sent, and places it.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/sys/message"
 	"github.com/cairn/cairn/shared/internal/sys/queue"
@@ -151,9 +152,7 @@ func fitting(updates []update) int {
 	items, size := 1, 0
 	for n, u := range updates {
 		items += len(u.writes)
-		for _, w := range u.writes {
-			size += len(w.Item.Data)
-		}
+		size += lists.Sum(u.writes, func(w table.Write) int { return len(w.Item.Data) })
 		if n > 0 && (items > table.MaxTransactionItems || size > maxBytes) {
 			return n
 		}

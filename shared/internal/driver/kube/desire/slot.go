@@ -236,14 +236,10 @@ func (s Slot) Claimed(o Owner) bool {
 
 // ClaimOf returns the claim that this very operation has in the slot, if it has one.
 func (s Slot) ClaimOf(o Owner) (Claim, bool) {
-	if s.Apply != nil {
-		for _, c := range s.Apply.Claims {
-			if c.Owner == o {
-				return c, true
-			}
-		}
+	if s.Apply == nil {
+		return Claim{}, false
 	}
-	return Claim{}, false
+	return lists.Find(s.Apply.Claims, func(c Claim) bool { return c.Owner == o })
 }
 
 // Removing reports whether the resource is an owner of the slot's delete desire.
