@@ -42,9 +42,8 @@ func differences(path string, live, want any, partial bool) []difference {
 	if _, isList := want.([]any); isList || !partial {
 		names = slices.AppendSeq(names, maps.Keys(liveMembers))
 	}
-	slices.Sort(names)
 	var found []difference
-	for _, name := range slices.Compact(names) {
+	for _, name := range lists.Union(names) {
 		found = append(found, differences(path+name, liveMembers[name], wantMembers[name], partial)...)
 	}
 	if liveNames, wantNames := namesIn(live), namesIn(want); found == nil && !slices.Equal(liveNames, wantNames) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -125,10 +126,7 @@ func (r *reconciler) compare(page []desire.Entry, after, last desire.ID) {
 		delete(stored, id)
 	}
 	r.mu.Unlock()
-	for id := range stored {
-		differing = append(differing, id)
-	}
-	r.wake(differing...)
+	r.wake(slices.AppendSeq(differing, maps.Keys(stored))...)
 }
 
 func (r *reconciler) state(id desire.ID) (m slotState, woken bool) {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/internal/driver/kube/desire"
 )
 
@@ -94,9 +95,7 @@ func (w *watches) follow(id desire.ID, s scope, key string) {
 		inf = w.start(s)
 		w.informers[s] = inf
 	}
-	if inf.followers[key] == nil {
-		inf.followers[key] = map[desire.ID]bool{}
-	}
+	inf.followers[key] = lists.OrEmpty(inf.followers[key])
 	inf.followers[key][id], w.following[id] = true, interest{s, key}
 }
 

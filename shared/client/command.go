@@ -212,10 +212,7 @@ func (c *Client) submit(ctx context.Context, commands []command, opts Options) (
 	if len(commands) == 0 {
 		return nil, nil
 	}
-	messages := make([]queue.Outgoing, len(commands))
-	for i, cmd := range commands {
-		messages[i] = queue.Outgoing{Queue: c.stack.Commands(), Body: cmd.body}
-	}
+	messages := lists.Map(commands, func(cmd command) queue.Outgoing { return queue.Outgoing{Queue: c.stack.Commands(), Body: cmd.body} })
 	var sent []Outcome
 	var errs []error
 	for i, err := range c.queues.Send(ctx, messages...) {
@@ -230,12 +227,5 @@ func (c *Client) submit(ctx context.Context, commands []command, opts Options) (
 
 // joinDistinct joins errors, saying once what many of them say.
 func joinDistinct(errs []error) error {
-	seen := map[string]bool{}
-	return errors.Join(slices.DeleteFunc(errs, func(err error) bool {
-		if err == nil || seen[err.Error()] {
-			return true
-		}
-		seen[err.Error()] = true
-		return false
-	})...)
+	return errors.Join(lists.UniqueBy(errs, func(err error) string { return fmt.Sprint(err) })...)
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/graph"
 	"github.com/cairn/cairn/shared/internal/lang/parameter"
@@ -33,10 +34,7 @@ type release struct {
 // currentRelease is empty if no such module is registered.
 func (c *Client) currentRelease(ctx context.Context, module string) (release, error) {
 	linked, err := graph.WithModules(&api.Run{Module: module}, c.store.Registered(ctx))
-	r := release{modules: linked.Modules, versions: map[string]string{}}
-	for name, m := range r.modules {
-		r.versions[name] = graph.Version(m)
-	}
+	r := release{modules: linked.Modules, versions: lists.MapValues(linked.Modules, graph.Version)}
 	return r, c.explain(named(api.KindModule, module), err)
 }
 

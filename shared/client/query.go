@@ -43,12 +43,8 @@ type Filter struct {
 }
 
 func (f Filter) matches(run api.RunStatus) bool {
-	for key, want := range f.Labels {
-		if got, ok := run.Labels[key]; !ok || got != want {
-			return false
-		}
-	}
-	if f.Module != "" && run.Modules[f.Module] == "" {
+	labelled := api.RunSelector{Labels: f.Labels}
+	if !labelled.Picks(run.Name, run.Labels) || (f.Module != "" && run.Modules[f.Module] == "") {
 		return false
 	}
 	if len(f.Phases) > 0 {

@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/internal/sys/queue"
 )
 
@@ -27,13 +28,8 @@ func (p *Provider) HandleSQS(ctx context.Context, event events.SQSEvent) (events
 		defer cancel()
 	}
 
-	deliveries := make([]delivery, len(event.Records))
-	lanes := map[string][]int{}
-	for i, record := range event.Records {
-		d := p.open(queue.FromRecord(record))
-		deliveries[i] = d
-		lanes[d.lane()] = append(lanes[d.lane()], i)
-	}
+	deliveries := lists.Map(event.Records, func(record events.SQSMessage) delivery { return p.open(queue.FromRecord(record)) })
+	lanes := lists.Group(len(deliveries), func(i int) string { return deliveries[i].lane() })
 
 	finished := make([]bool, len(deliveries))
 	var group errgroup.Group

@@ -93,10 +93,9 @@ func (j *job) judge(p *plan) error {
 		// Applying would forget the things where they are, and make them again elsewhere.
 		return j.needsReplacement(errors.New("its providers now lead to a place where its things are not"))
 	}
-	changes := make([]api.ProviderChange, len(destroyed))
-	for i, s := range destroyed {
-		changes[i] = api.ProviderChange{Action: api.ChangeAction(s.Action), Path: j.secrets.hide(s.Resource.Addr)}
-	}
+	changes := lists.Map(destroyed, func(s step) api.ProviderChange {
+		return api.ProviderChange{Action: api.ChangeAction(s.Action), Path: j.secrets.hide(s.Resource.Addr)}
+	})
 	if err := j.req.CheckShown(changes); err != nil {
 		return err
 	}

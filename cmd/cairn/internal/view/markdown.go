@@ -95,11 +95,8 @@ func planSection(plan api.Plan, room int) string {
 func plainLines(write func(*Printer)) []string {
 	var text strings.Builder
 	write(&Printer{W: &text})
-	var lines []string
-	for line := range strings.Lines(text.String()) {
-		lines = append(lines, cutLine(strings.TrimSuffix(line, "\n")))
-	}
-	return lines
+	lines := slices.Collect(strings.Lines(text.String()))
+	return lists.Map(lines, func(line string) string { return cutLine(strings.TrimSuffix(line, "\n")) })
 }
 
 func cutLine(line string) string {

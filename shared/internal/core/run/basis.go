@@ -3,12 +3,12 @@ package run
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/lang/graph"
 	"github.com/cairn/cairn/shared/internal/lang/policy"
 )
 
@@ -68,16 +68,11 @@ func (p *Preview) Examine() (api.Plan, api.PlanBasis, error) {
 // catalogDigests covers what may judge or make a resource whose spec is not known yet.
 // Other teams' providers come and go without outdating a plan.
 func (p *Preview) catalogDigests() map[string]string {
-	types := map[string]bool{}
-	for _, n := range p.Target.Nodes {
-		types[n.Type] = true
-	}
-	for _, r := range p.Resources {
-		types[r.Type] = types[r.Type] || r.MayExist
-	}
-	maps.DeleteFunc(types, func(_ string, present bool) bool { return !present })
+	declared := lists.Map(p.Target.Nodes, func(n *graph.Node) string { return n.Type })
+	existing := p.filter(func(r *Resource) bool { return r.MayExist })
+	types := lists.Union(declared, lists.Map(existing, func(r *Resource) string { return r.Type }))
 	serving := lists.Filter(p.Catalog.Of(api.KindProvider), func(e Entry) bool {
-		return slices.ContainsFunc(slices.Collect(maps.Keys(types)), func(typ string) bool { return policy.Serves(*e.Document.Provider, typ) })
+		return slices.ContainsFunc(types, func(typ string) bool { return policy.Serves(*e.Document.Provider, typ) })
 	})
 	digests := map[string]string{}
 	for _, e := range slices.Concat(p.Catalog.Of(api.KindPolicy), serving) {

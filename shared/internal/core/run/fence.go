@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/cairn/cairn/internal/lists"
@@ -68,9 +69,7 @@ func (s *Inventory) changeCourse(st *step, found *Resource) {
 	case s.Head.Stage == Teardown && r.Expires == 0:
 		st.markDeleted("", "")
 	case removing, st.node == nil && !r.NeedsTeardown():
-		if r.Expires == 0 {
-			r.Expires = s.Now.Add(Retention)
-		}
+		r.Expires = cmp.Or(r.Expires, s.Now.Add(Retention))
 	case st.node == nil:
 	case asking, r.Pass != found.Pass && r.State != api.Running && r.State != api.Deleted:
 		if r.Succeeded && !r.Unready {

@@ -240,13 +240,8 @@ func (s *Inventory) Protected(removed func(*Resource) bool) []string {
 
 // Providers returns the providers that may hold something of the run's.
 func (s *Inventory) Providers() []string {
-	var names []string
-	for _, r := range s.Resources {
-		if r.Provider != "" && r.MayExist && !r.Retained && !slices.Contains(names, r.Provider) {
-			names = append(names, r.Provider)
-		}
-	}
-	return names
+	held := s.filter(func(r *Resource) bool { return r.Provider != "" && r.MayExist && !r.Retained })
+	return lists.Unique(lists.Map(held, func(r *Resource) string { return r.Provider }))
 }
 
 func everything(*Resource) bool { return true }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/driver"
 )
@@ -163,9 +164,6 @@ func (r *Resource) RetiredKeys() []string {
 	if r.LastOrdinal == 0 {
 		return nil
 	}
-	keys := []string{RetiredKey(r.Key, r.Ordinal)}
-	for _, ordinal := range r.Retired {
-		keys = append(keys, RetiredKey(r.Key, ordinal))
-	}
-	return keys
+	ordinals := append([]int{r.Ordinal}, r.Retired...)
+	return lists.Map(ordinals, func(ordinal int) string { return RetiredKey(r.Key, ordinal) })
 }

@@ -23,13 +23,8 @@ func (h *Head) Reserve(providers ...string) bool {
 
 // PlannedProviders returns those that a plan is sure to apply something with.
 func PlannedProviders(plan api.Plan) []string {
-	var names []string
-	for _, c := range plan.Changes {
-		if c.Provider != "" && !c.Uncertain && c.Action != api.ActionDelete {
-			names = append(names, c.Provider)
-		}
-	}
-	return names
+	sure := lists.Filter(plan.Changes, func(c api.Change) bool { return c.Provider != "" && !c.Uncertain && c.Action != api.ActionDelete })
+	return lists.Map(sure, func(c api.Change) string { return c.Provider })
 }
 
 // Unreserved reports whether a step from before begins an apply on a provider that the run has yet to reserve.

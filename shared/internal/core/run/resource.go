@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -352,8 +353,6 @@ func (r Resource) In(h *Head) Resource {
 	if r.Pass < h.Pass {
 		r.Progress = Progress{Pass: h.Pass}
 	}
-	if r.State == "" {
-		r.State = api.Pending
-	}
+	r.State = cmp.Or(r.State, api.Pending)
 	return r
 }

@@ -49,9 +49,7 @@ func newTarget(g *graph.Graph, generation int64, keys map[string]string) *Target
 			continue
 		}
 		slot := t.Slots[each.Index]
-		if t.moved[slot] == nil {
-			t.moved[slot] = map[string]string{}
-		}
+		t.moved[slot] = lists.OrEmpty(t.moved[slot])
 		t.moved[slot][element], t.addresses[key] = key, Address{Slot: slot, Element: element, Instance: true}
 	}
 	return t

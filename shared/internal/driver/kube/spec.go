@@ -139,14 +139,8 @@ func (f *fields) selector(v any) string {
 	} else if (hasLabels != hasExpressions) != (len(m) == 1) || len(m) > 2 {
 		f.complain("selector may hold only matchLabels, a map, and matchExpressions, a list")
 	}
-	var terms []string
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		terms = append(terms, f.word(key)+"="+f.word(labels[key]))
-	}
-	for _, e := range expressions {
-		terms = append(terms, f.requirement(e))
-	}
-	return strings.Join(terms, ",")
+	terms := lists.Map(slices.Sorted(maps.Keys(labels)), func(key string) string { return f.word(key) + "=" + f.word(labels[key]) })
+	return strings.Join(append(terms, lists.Map(expressions, f.requirement)...), ",")
 }
 
 func (f *fields) requirement(v any) string {

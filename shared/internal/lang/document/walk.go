@@ -3,6 +3,7 @@ package document
 import (
 	"fmt"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/internal/lang/document/source"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 )
@@ -15,9 +16,7 @@ type fieldTree struct {
 
 func (m *fieldTree) add(path expr.Path) {
 	for _, step := range path {
-		if m.inside == nil {
-			m.inside = map[string]*fieldTree{}
-		}
+		m.inside = lists.OrEmpty(m.inside)
 		if m.inside[step] == nil {
 			m.inside[step] = &fieldTree{}
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/lang/expr"
 )
@@ -105,14 +106,9 @@ func (l *library) versions() map[string]string {
 	return versions
 }
 
+// modulesOf returns the key of each resource's module, which is empty if it has none.
 func modulesOf(resources []api.Resource) []string {
-	var keys []string
-	for i := range resources {
-		if key := resources[i].Module; key != "" {
-			keys = append(keys, key)
-		}
-	}
-	return keys
+	return lists.Map(resources, func(r api.Resource) string { return r.Module })
 }
 
 // UsedBy stands in a problem's field between a use of a module and the field of

@@ -121,13 +121,8 @@ func userName(account ID) string {
 
 // find returns those of the objects that the install has.
 func (in *install) find(ids ...ID) []*node {
-	var found []*node
-	for _, id := range ids {
-		if n := in.byID[id]; n != nil {
-			found = append(found, n)
-		}
-	}
-	return found
+	nodes := lists.Map(ids, func(id ID) *node { return in.byID[id] })
+	return lists.Filter(nodes, func(n *node) bool { return n != nil })
 }
 
 func (in *install) findPrerequisites(n *node) {

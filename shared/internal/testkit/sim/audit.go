@@ -14,18 +14,12 @@ import (
 )
 
 // status returns the run as its user sees it, and whether there has been one.
-func (u *user) status() (api.RunStatus, bool) {
-	status, err := u.inspect.Run(u.ctx, u.name)
-	if errors.Is(err, inspect.ErrNotFound) {
-		return status, false
-	}
-	u.must(err)
-	return status, true
-}
+func (u *user) status() (api.RunStatus, bool) { return u.found(u.inspect.Run(u.ctx, u.name)) }
 
 // summary is status without the resources.
-func (u *user) summary() (api.RunStatus, bool) {
-	status, err := u.inspect.Summary(u.ctx, u.name)
+func (u *user) summary() (api.RunStatus, bool) { return u.found(u.inspect.Summary(u.ctx, u.name)) }
+
+func (u *user) found(status api.RunStatus, err error) (api.RunStatus, bool) {
 	if !errors.Is(err, inspect.ErrNotFound) {
 		u.must(err)
 	}

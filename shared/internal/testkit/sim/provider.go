@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -264,9 +265,7 @@ func (p *provider) report(op *operation, r api.Report) {
 	r = leak(r, op.secret)
 	if r.Status != api.Provisioning {
 		op.report, op.failed = &r, op.failed || r.Status == api.Failed
-		if op.answered == 0 {
-			op.answered = p.now
-		}
+		op.answered = cmp.Or(op.answered, p.now)
 		if r.Status == api.Running && op.thing.up && op.ready == 0 {
 			op.ready = p.now
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/core/descriptor"
 	"github.com/cairn/cairn/shared/internal/driver/kube/desire"
@@ -142,11 +143,6 @@ func (u *user) cuts(status api.RunStatus) []string {
 		u.violate(Certified, "the log of run %s fails its audit: %q", u.name, audit.Damage)
 	}
 	u.checkHidden("the audit", audit)
-	var cut []string
-	for _, record := range audit.Records {
-		if record.Kind == api.RecordCut {
-			cut = append(cut, record.Rollout)
-		}
-	}
-	return cut
+	cuts := lists.Filter(audit.Records, func(r api.RolloutRecord) bool { return r.Kind == api.RecordCut })
+	return lists.Map(cuts, func(r api.RolloutRecord) string { return r.Rollout })
 }

@@ -68,12 +68,9 @@ func (s *sim) checkFinishes(status api.RunStatus) {
 	if s.listener == nil || !status.Phase.AtRest() {
 		return
 	}
-	happened := 0
-	for _, t := range s.users[status.Name].history() {
-		if t.Resource == "" && t.Generation == status.Generation && t.To == string(status.Phase) {
-			happened++
-		}
-	}
+	happened := len(lists.Filter(s.users[status.Name].history(), func(t api.Transition) bool {
+		return t.Resource == "" && t.Generation == status.Generation && t.To == string(status.Phase)
+	}))
 	if told := s.listener.finishes[finish{status.ID, status.Generation, status.Phase}]; told == 0 || told > happened && status.Rollout == nil {
 		s.violate(Triggers, "generation %d of run %s has been %s %d times, and its trigger told of it %d times",
 			status.Generation, status.Name, status.Phase, happened, told)

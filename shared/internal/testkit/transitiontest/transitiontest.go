@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/cairn/cairn/internal/lists"
+	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/internal/core/run"
 )
 
@@ -42,12 +44,7 @@ func (r *Recorder) Unlisted() []string {
 func (r *Recorder) Unused() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	var all []string
-	for _, t := range run.ResourceTransitions {
-		all = append(all, t.When)
-	}
-	for _, t := range run.PhaseTransitions {
-		all = append(all, t.When)
-	}
-	return slices.DeleteFunc(all, func(when string) bool { return r.used[when] })
+	resources := lists.Map(run.ResourceTransitions, func(t *run.Transition[api.State]) string { return t.When })
+	phases := lists.Map(run.PhaseTransitions, func(t *run.Transition[api.Phase]) string { return t.When })
+	return slices.DeleteFunc(append(resources, phases...), func(when string) bool { return r.used[when] })
 }

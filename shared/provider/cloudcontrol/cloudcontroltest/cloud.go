@@ -21,6 +21,8 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/cairn/cairn/internal/lists"
 )
 
 // Cloud is one account and region.
@@ -114,15 +116,10 @@ func (c *Cloud) Put(identifier string, properties Properties) {
 }
 
 // Calls returns the calls of one action that have arrived.
-func (c *Cloud) Calls(action string) (calls []Call) {
+func (c *Cloud) Calls(action string) []Call {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, call := range c.calls {
-		if call.Action == action {
-			calls = append(calls, call)
-		}
-	}
-	return calls
+	return lists.Filter(c.calls, func(call Call) bool { return call.Action == action })
 }
 
 // Config returns cfg with this Cloud behind it, and without the SDK's own retries.

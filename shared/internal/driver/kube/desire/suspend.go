@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/internal/sys/table"
 )
 
@@ -71,11 +72,6 @@ func (s Slot) actsFor() []Owner {
 // SlotsOf returns the slots that a run waits on.
 func (s *Store) SlotsOf(ctx context.Context, runID string) ([]ID, error) {
 	entries, err := s.Page(ctx, "", 0)
-	var ids []ID
-	for _, e := range entries {
-		if e.RunID == runID {
-			ids = append(ids, e.ID)
-		}
-	}
-	return ids, err
+	waiting := lists.Filter(entries, func(e Entry) bool { return e.RunID == runID })
+	return lists.Map(waiting, func(e Entry) ID { return e.ID }), err
 }
