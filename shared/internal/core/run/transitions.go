@@ -50,7 +50,7 @@ var (
 	restored          = state("what it replaced is put back in its place", api.Deleted, states{api.PendingDeletion, api.Deleting, api.Failed, api.Provisioning})
 
 	// On the way down: remove.go and command.go.
-	deleteWaits     = state("a delete waits for dependents or a provider", api.PendingDeletion, states{api.Failed, api.Deleted, api.Running, api.Pending, api.Provisioning})
+	deleteWaits     = state("a delete waits for dependents or a provider", api.PendingDeletion, states{api.Failed, api.Deleted, api.Running, api.Pending, api.Provisioning, api.Deleting})
 	deleteForbidden = state("a delete meets Protect, or was not shown", api.PendingDeletion, states{api.Provisioning, api.Failed, api.Running, api.Pending})
 	abandoned       = state("it is abandoned", api.PendingDeletion, states{api.Failed, api.Provisioning, api.Running, api.Pending, api.Deleting})
 	deleted         = state("it is deleted, or never existed", api.Deleted, states{api.Deleting, api.Failed, api.Pending, api.PendingDeletion, api.Skipped, api.Provisioning})
