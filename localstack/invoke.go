@@ -91,6 +91,7 @@ func (r *runner) feed(function Function, queue string, handle handler) {
 			return response, err
 		},
 	}
+	mapping.ShareAcks = r.opts.ConfigurePolling == nil // whoever watches the polling is to see what Lambda would send
 	r.running.Go(func() { mapping.Run(r.draining) })
 }
 

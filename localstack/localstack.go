@@ -71,7 +71,7 @@ type Options struct {
 	// wrap its HTTPClient, or add to its APIOptions.
 	Configure func(Function, *aws.Config)
 	// ConfigurePolling does the same for the receives and deletes that Lambda
-	// makes on a function's behalf.
+	// makes on a function's behalf. Without it, batches may share one delete.
 	ConfigurePolling func(Function, *aws.Config)
 	// Observe, if set, is called after each invocation, from many goroutines at once.
 	Observe func(Invocation)

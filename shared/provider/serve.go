@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/cairn/cairn/shared/internal/sys/ambient"
-	"github.com/cairn/cairn/shared/internal/sys/batch"
 	"github.com/cairn/cairn/shared/internal/sys/queue"
 )
 
@@ -37,11 +36,11 @@ func (p *Provider) Serve(ctx context.Context, queueName string) error {
 		Provider: p,
 		env:      ambient.Real(),
 		queue:    queueName,
+		acks:     queue.NewAcks(p.queues, queueName, true),
 		slots:    semaphore.NewWeighted(int64(p.cfg.Concurrency)),
 		lanes:    map[string][]*held{},
 		held:     map[*held]struct{}{},
 	}
-	s.acks = &batch.Batcher[queue.Message, struct{}]{Flush: s.ackBatch, Max: queue.MaxBatch}
 
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	work, interrupt := context.WithCancel(life)
@@ -60,6 +59,7 @@ func (p *Provider) Serve(ctx context.Context, queueName string) error {
 
 	grace := time.AfterFunc(p.cfg.Grace, interrupt)
 	s.running.Wait()
+	s.acks.Wait()
 	grace.Stop()
 	interrupt()
 	end()
@@ -72,7 +72,7 @@ type server struct {
 	*Provider
 	env     ambient.Env
 	queue   string
-	acks    *batch.Batcher[queue.Message, struct{}]
+	acks    *queue.Acks
 	running sync.WaitGroup
 	// slots counts each delivery that is held or being asked for.
 	slots *semaphore.Weighted
@@ -164,9 +164,7 @@ func (s *server) runLane(ctx, work, serving context.Context, h *held) {
 		s.mu.Unlock()
 		switch {
 		case finished:
-			if _, err := s.acks.Do(ctx, h.Message); err != nil {
-				s.cfg.Log.WarnContext(ctx, "an answered request will be delivered again", "messageId", h.ID, "error", err)
-			}
+			s.ack(ctx, h.Message)
 		case serving.Err() != nil:
 			s.hide(ctx, h, 0)
 		}
@@ -174,8 +172,10 @@ func (s *server) runLane(ctx, work, serving context.Context, h *held) {
 	}
 }
 
-func (s *server) ackBatch(ctx context.Context, messages ...queue.Message) ([]struct{}, error) {
-	return make([]struct{}, len(messages)), s.queues.Ack(ctx, s.queue, messages...)
+func (s *server) ack(ctx context.Context, m queue.Message) {
+	s.acks.Add(ctx, []queue.Message{m}, func(err error) {
+		s.cfg.Log.WarnContext(ctx, "an answered request will be delivered again", "messageId", m.ID, "error", err)
+	})
 }
 
 // extendVisibility renews the visibility timeout of slow deliveries, with at least a

@@ -22,8 +22,7 @@ const (
 	// pollWait is short because some emulators do not end a long poll when a delay runs out.
 	pollWait = time.Second
 	// pollPause follows a failed receive.
-	pollPause  = time.Second
-	ackTimeout = 5 * time.Second
+	pollPause = time.Second
 )
 
 // Mapping feeds one queue to one handler, as an event source mapping with
@@ -33,6 +32,8 @@ type Mapping struct {
 	Queue string
 	// Visibility overrides the queue's own, which whoever created the queue chose.
 	Visibility time.Duration
+	// ShareAcks lets batches that are handled within a moment be deleted by one request. Lambda makes one for each.
+	ShareAcks bool
 	// Handle takes up to ten messages. Those that it lists, or all if it fails, come again.
 	Handle func(events.SQSEvent) (events.SQSEventResponse, error)
 	Log    *slog.Logger
@@ -41,19 +42,21 @@ type Mapping struct {
 // Run polls until ctx ends, and returns once the last batch is handled and acknowledged.
 func (m Mapping) Run(ctx context.Context) {
 	queues := queue.NewSQS(sqs.NewFromConfig(m.AWS))
+	acks := queue.NewAcks(queues, m.Queue, m.ShareAcks)
+	unacked := func(err error) { m.Log.WarnContext(ctx, "cannot acknowledge", "queue", m.Queue, "cause", err.Error()) }
 	var running sync.WaitGroup
 	for range pollers {
 		running.Go(func() {
 			for ctx.Err() == nil {
 				done := m.poll(ctx, queues)
 				if len(done) > 0 {
-					// The next receive does not wait for this.
-					running.Go(func() { m.ack(ctx, queues, done) })
+					acks.Add(ctx, done, unacked)
 				}
 			}
 		})
 	}
 	running.Wait()
+	acks.Wait()
 }
 
 // poll handles one batch and returns the messages that are done with.
@@ -95,13 +98,4 @@ func succeeded(batch []queue.Message, response events.SQSEventResponse) ([]queue
 		done = slices.DeleteFunc(done, failed)
 	}
 	return done, nil
-}
-
-// ack outlives ctx, so that stopping does not have finished work done again.
-func (m Mapping) ack(ctx context.Context, queues queue.Receiver, done []queue.Message) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ackTimeout)
-	defer cancel()
-	if err := queues.Ack(ctx, m.Queue, done...); err != nil {
-		m.Log.WarnContext(ctx, "cannot acknowledge", "queue", m.Queue, "cause", err.Error())
-	}
 }

@@ -1,6 +1,6 @@
-// Package batch joins concurrent calls into batches without delaying any: a lone
-// item leaves at once, and those that arrive meanwhile leave together. It knows
-// nothing of what the items are.
+// Package batch joins concurrent calls into batches. Unless it is told to linger it
+// delays none: a lone item leaves at once, and those that arrive meanwhile leave
+// together. It knows nothing of what the items are.
 package batch
 
 import (
@@ -21,6 +21,8 @@ type Batcher[In, Out any] struct {
 	// Max, if set, bounds a batch, and a full one leaves without waiting for those
 	// under way. Otherwise one batch is under way at a time.
 	Max int
+	// Linger, with Max, is how long a batch that is not full waits for more.
+	Linger time.Duration
 
 	mu       sync.Mutex
 	items    []In
@@ -55,7 +57,7 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, item In) (none Out, err error
 
 func (b *Batcher[In, Out]) drain(ctx context.Context) {
 	for {
-		runtime.Gosched() // lets callers that are ready join this batch
+		b.awaitMore()
 		items, results := b.take()
 		if len(items) == 0 {
 			return
@@ -70,6 +72,17 @@ func (b *Batcher[In, Out]) drain(ctx context.Context) {
 		}
 		cancel()
 	}
+}
+
+// awaitMore lets other callers join the next batch: at least those that are ready.
+func (b *Batcher[In, Out]) awaitMore() {
+	b.mu.Lock()
+	partial := len(b.items) > 0 && len(b.items) < b.Max
+	b.mu.Unlock()
+	if partial {
+		time.Sleep(b.Linger)
+	}
+	runtime.Gosched()
 }
 
 // take returns the next batch. A flusher that gets an empty one is retired.
