@@ -93,7 +93,7 @@ compare: build ## Time today's stack against that of the commit RELEASED, over R
 	git archive $(RELEASED) | tar -x -C bin/released
 	go build -C bin/released -buildvcs=false -o ../cairn-released ./cmd/cairn
 	rm -r bin/released
-	CAIRN_STACK= bin/cairn bench --rounds $(ROUNDS) --against bin/cairn-released --emulator bin/cairn
+	CAIRN_STACK= bin/cairn bench --rounds $(ROUNDS) --against bin/cairn-released --emulator bin/cairn-released
 	CAIRN_STACK= bin/cairn bench --rounds $(ROUNDS) --against bin/cairn-released
 
 figures: build ## Measure all that docs/performance.md shows (needs Linux, `make tools` and a quiet machine)

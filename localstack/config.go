@@ -1,11 +1,8 @@
 package localstack
 
 import (
-	"fmt"
 	"net"
 	"net/http"
-	"net/url"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -49,25 +46,4 @@ func newTransport() *http.Transport {
 		ReadBufferSize:        bufferSize,
 		WriteBufferSize:       bufferSize,
 	}
-}
-
-// connect points the stack at someone else's emulator.
-func (s *Stack) connect(endpoint, region string) error {
-	u, err := url.Parse(endpoint)
-	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
-		return fmt.Errorf("%w: the endpoint %q is not a URL such as http://127.0.0.1:4566", ErrOptions, endpoint)
-	}
-	if !loopback.IsHost(u.Hostname()) {
-		return fmt.Errorf("%w: the endpoint %s is not on this machine: a local stack uses only an emulator on localhost or 127.0.0.1, never AWS",
-			ErrOptions, u.Redacted())
-	}
-	transport := newTransport()
-	s.Endpoint = strings.TrimSuffix(endpoint, "/")
-	s.AWS = newConfig(s.Endpoint, region, &http.Client{
-		Transport: transport,
-		// A redirect could lead off the machine.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	})
-	s.stops = append(s.stops, transport.CloseIdleConnections)
-	return nil
 }

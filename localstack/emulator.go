@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 
 	"github.com/cairn/cairn/localstack/internal/datadir"
@@ -35,6 +36,9 @@ func (s *Stack) embed(ctx context.Context, listen, dataDir string) error {
 	}
 	s.Endpoint = "http://" + listener.Addr().String()
 	f := front{endpoint: s.Endpoint, call: call, closed: make(chan struct{})}
+	if port, sameHost := strings.CutPrefix(kumoPool().address, host+":"); sameHost && dataDir == "" {
+		f.shortcut = listener.Addr().String() + " " + port
+	}
 	server := &http.Server{Handler: f, ReadHeaderTimeout: replyTimeout, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = server.Serve(listener) }) // it ends only when closed

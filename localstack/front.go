@@ -37,6 +37,8 @@ type front struct {
 	endpoint string
 	call     datadir.Caller
 	closed   chan struct{}
+	// shortcut is the value of shortcutHeader, if there is one.
+	shortcut string
 }
 
 // ServeHTTP gives other processes what RoundTrip gives this one.
@@ -50,6 +52,9 @@ func (f front) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 	defer resp.Body.Close()
 	maps.Copy(w.Header(), resp.Header)
+	if f.shortcut != "" {
+		w.Header().Set(shortcutHeader, f.shortcut)
+	}
 	if resp.ContentLength > 0 {
 		w.Header().Set("Content-Length", strconv.FormatInt(resp.ContentLength, 10))
 	}
@@ -112,6 +117,10 @@ func (f front) answer(ctx context.Context, target string, body []byte) (datadir.
 		r.Body = bytes.ReplaceAll(r.Body, []byte(kumoEndpoint+"/"), []byte(f.endpoint+"/"))
 	case "SendMessage", "SendMessageBatch", "ChangeMessageVisibility", "ChangeMessageVisibilityBatch":
 		newsOf(body).announce()
+	case "DeleteMessage", "DeleteMessageBatch":
+		if bytes.Contains(body, []byte(`.fifo"`)) {
+			newsOf(body).announce() // the next of its group is free
+		}
 	}
 	return r, err
 }

@@ -1,0 +1,136 @@
+package localstack
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// maxIdle is shorter than any emulator keeps an idle connection open.
+const maxIdle = 2 * time.Second
+
+// pool makes HTTP calls to one address on loopback, each on its caller's goroutine.
+// An http.Transport hands every call to two more, and where there is no network to
+// wait for, waking those takes as long as the call.
+type pool struct {
+	address string
+
+	mu sync.Mutex
+	// idle has the one that was used last at its end.
+	idle []*conn
+	// closed says that a connection whose call ends is not to be kept.
+	closed bool
+}
+
+// conn carries one call at a time.
+type conn struct {
+	net.Conn
+	*bufio.ReadWriter
+	idleSince time.Time
+}
+
+// call sends the request that write writes, and returns the reply with all of its body.
+func (p *pool) call(ctx context.Context, write func(io.Writer) error) (*http.Response, []byte, error) {
+	c, err := p.take(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	keep := context.AfterFunc(ctx, func() { _ = c.Close() }) // the call then fails
+	resp, body, err := c.exchange(write)
+	if kept := keep(); kept && err == nil && !resp.Close {
+		p.release(c)
+		return resp, body, nil
+	}
+	_ = c.Close() // the reply has been read, or there is none
+	if err != nil {
+		p.closeIdle() // if the server has gone they are as dead, and would use up the caller's retries
+		return nil, nil, cmp.Or(ctx.Err(), err)
+	}
+	return resp, body, nil
+}
+
+func (c *conn) exchange(write func(io.Writer) error) (*http.Response, []byte, error) {
+	if err := c.SetDeadline(time.Now().Add(replyTimeout)); err != nil {
+		return nil, nil, err
+	}
+	if err := write(c.Writer); err != nil {
+		return nil, nil, err
+	}
+	if err := c.Flush(); err != nil {
+		return nil, nil, err
+	}
+	resp, err := http.ReadResponse(c.Reader, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer resp.Body.Close()
+	body, err := readBody(resp.Body, resp.ContentLength)
+	return resp, body, err
+}
+
+func (p *pool) take(ctx context.Context) (*conn, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	for c := p.pop(); c != nil; c = p.pop() {
+		if time.Since(c.idleSince) < maxIdle {
+			return c, nil
+		}
+		_ = c.Close() // it carries nothing
+	}
+	dialled, err := (&net.Dialer{Timeout: replyTimeout}).DialContext(ctx, "tcp", p.address)
+	if err != nil {
+		return nil, err
+	}
+	return &conn{Conn: dialled, ReadWriter: bufio.NewReadWriter(bufio.NewReaderSize(dialled, bufferSize), bufio.NewWriterSize(dialled, bufferSize))}, nil
+}
+
+// pop returns an idle connection, or nil.
+func (p *pool) pop() *conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		return nil
+	}
+	c := p.idle[len(p.idle)-1]
+	p.idle = p.idle[:len(p.idle)-1]
+	return c
+}
+
+func (p *pool) release(c *conn) {
+	c.idleSince = time.Now()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		_ = c.Close() // it carries nothing
+		return
+	}
+	p.idle = append(p.idle, c)
+}
+
+// close lets the calls under way end, and keeps no connection from then on.
+func (p *pool) close() {
+	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	p.closeIdle()
+}
+
+func (p *pool) closeIdle() {
+	for c := p.pop(); c != nil; c = p.pop() {
+		_ = c.Close() // it carries nothing
+	}
+}
+
+// readBody is io.ReadAll, with room made at once for the length that was announced.
+func readBody(body io.Reader, length int64) ([]byte, error) {
+	all := bytes.NewBuffer(make([]byte, 0, min(max(length, 0), 1<<20)+bytes.MinRead))
+	_, err := all.ReadFrom(body)
+	return all.Bytes(), err
+}

@@ -1,0 +1,94 @@
+package localstack
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+
+	"github.com/cairn/cairn/localstack/internal/datadir"
+	"github.com/cairn/cairn/localstack/loopback"
+)
+
+// connect points the stack at an emulator in another process.
+func (s *Stack) connect(endpoint, region string) error {
+	u, err := url.Parse(endpoint)
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
+		return fmt.Errorf("%w: the endpoint %q is not a URL such as http://127.0.0.1:4566", ErrOptions, endpoint)
+	}
+	if !loopback.IsHost(u.Hostname()) {
+		return fmt.Errorf("%w: the endpoint %s is not on this machine: a local stack uses only an emulator on localhost or 127.0.0.1, never AWS",
+			ErrOptions, u.Redacted())
+	}
+	transport := &remote{endpoint: &pool{address: u.Host}, others: newTransport()}
+	s.Endpoint = strings.TrimSuffix(endpoint, "/")
+	s.AWS = newConfig(s.Endpoint, region, &http.Client{
+		Transport: transport,
+		// A redirect could lead off the machine.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	})
+	s.stops = append(s.stops, transport.close)
+	return nil
+}
+
+// shortcutHeader is how a front that keeps no data, and so has nothing to add to DynamoDB's calls, tells where kumo
+// is. It holds the front's own address, a space and kumo's port. Whoever has reached the front under another address
+// has a proxy in between, which is meant to see every call.
+const shortcutHeader = "Cairn-Shortcut"
+
+// remote carries requests to an emulator in another process.
+type remote struct {
+	// endpoint takes calls in AWS's JSON protocol, and others the rest, whose bodies may be streams.
+	endpoint *pool
+	others   *http.Transport
+	// shortcut leads past the endpoint's front, if its last reply has offered that.
+	shortcut atomic.Pointer[pool]
+}
+
+func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
+	target := req.Header.Get("X-Amz-Target")
+	if target == "" || req.URL.Scheme != "http" || req.URL.Host != r.endpoint.address || req.URL.Port() == "" {
+		return r.others.RoundTrip(req)
+	}
+	via := r.endpoint
+	if shortcut := r.shortcut.Load(); shortcut != nil && strings.HasPrefix(target, datadir.DynamoDB) {
+		via = shortcut
+	}
+	resp, body, err := via.call(req.Context(), req.Write)
+	if err != nil {
+		r.setShortcut(nil) // an emulator that has started again has another
+		return nil, err
+	}
+	if via == r.endpoint {
+		r.noteOffer(resp.Header.Get(shortcutHeader), req.URL.Hostname())
+	}
+	resp.Request, resp.Body = req, io.NopCloser(bytes.NewReader(body))
+	return resp, nil
+}
+
+func (r *remote) noteOffer(offer, host string) {
+	port, offered := strings.CutPrefix(offer, r.endpoint.address+" ")
+	address := net.JoinHostPort(host, port)
+	switch known := r.shortcut.Load(); {
+	case !offered:
+		r.setShortcut(nil)
+	case known == nil || known.address != address:
+		r.setShortcut(&pool{address: address})
+	}
+}
+
+func (r *remote) setShortcut(next *pool) {
+	if old := r.shortcut.Swap(next); old != nil {
+		old.close()
+	}
+}
+
+func (r *remote) close() {
+	r.setShortcut(nil)
+	r.endpoint.close()
+	r.others.CloseIdleConnections()
+}

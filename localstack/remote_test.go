@@ -1,0 +1,126 @@
+package localstack_test
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cairn/cairn/localstack"
+	"github.com/cairn/cairn/localstack/localstacktest"
+)
+
+func guestOf(t *testing.T, host *localstack.Stack, endpoint string) *localstack.Stack {
+	t.Helper()
+	return localstacktest.Start(t, localstack.Options{NoFunctions: true, Stack: host.Name, Endpoint: endpoint})
+}
+
+// proxyTo returns a server in front of host, which tells seen of each request before it passes it on.
+func proxyTo(t *testing.T, host *localstack.Stack, seen func(*http.Request)) *httptest.Server {
+	t.Helper()
+	to, err := url.Parse(host.Endpoint)
+	require.NoError(t, err)
+	proxy := httptest.NewServer(&httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			seen(r.In)
+			r.SetURL(to)
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
+	})
+	t.Cleanup(proxy.Close)
+	return proxy
+}
+
+func putItem(ctx context.Context, stack *localstack.Stack, name string) error {
+	_, err := dynamodb.NewFromConfig(stack.AWS).PutItem(ctx, &dynamodb.PutItemInput{
+		TableName: aws.String(stack.Name.Table()),
+		Item:      map[string]types.AttributeValue{"pk": &types.AttributeValueMemberS{Value: name}, "sk": &types.AttributeValueMemberS{Value: name}},
+	})
+	return err
+}
+
+func TestAGuestsTableCallsGoPastTheFrontUntilThatHasGone(t *testing.T) {
+	host := localstacktest.Start(t, localstack.Options{NoFunctions: true})
+	guest := guestOf(t, host, host.Endpoint)
+	require.NoError(t, host.Close())
+	require.NoError(t, putItem(t.Context(), guest, "past"), "the emulator itself lasts as long as the process")
+
+	_, err := guest.CreateQueue(t.Context(), "late")
+	require.Error(t, err)
+	assert.Error(t, putItem(t.Context(), guest, "late"))
+}
+
+func TestAFrontThatKeepsDataSeesEveryWrite(t *testing.T) {
+	host := localstacktest.Start(t, localstack.Options{NoFunctions: true, DataDir: t.TempDir()})
+	guest := guestOf(t, host, host.Endpoint)
+	require.NoError(t, host.Close())
+	assert.Error(t, putItem(t.Context(), guest, "unkept"))
+}
+
+func TestAProxySeesEveryCall(t *testing.T) {
+	host := localstacktest.Start(t, localstack.Options{NoFunctions: true})
+	var puts atomic.Int32
+	proxy := proxyTo(t, host, func(r *http.Request) {
+		if strings.HasSuffix(r.Header.Get("X-Amz-Target"), ".PutItem") {
+			puts.Add(1)
+		}
+	})
+	guest := guestOf(t, host, proxy.URL)
+	for _, name := range []string{"a", "b", "c"} {
+		require.NoError(t, putItem(t.Context(), guest, name))
+	}
+	assert.EqualValues(t, 3, puts.Load())
+}
+
+func TestConnectionsThatTheEmulatorHasClosedCostOneRetry(t *testing.T) {
+	const calls = 8 // more than the SDK would try
+	host := localstacktest.Start(t, localstack.Options{NoFunctions: true})
+	var arrived atomic.Int32
+	together := make(chan struct{})
+	proxy := proxyTo(t, host, func(r *http.Request) {
+		if !strings.HasSuffix(r.Header.Get("X-Amz-Target"), ".PutItem") {
+			return
+		}
+		if arrived.Add(1) == calls {
+			close(together)
+		}
+		<-together
+	})
+	guest := guestOf(t, host, proxy.URL)
+	errs := make(chan error, calls)
+	for range calls {
+		go func() { errs <- putItem(t.Context(), guest, "a") }()
+	}
+	for range calls {
+		require.NoError(t, <-errs)
+	}
+	proxy.CloseClientConnections()
+	assert.NoError(t, putItem(t.Context(), guest, "b"))
+}
+
+func TestAGuestsLongPollEndsWithItsContext(t *testing.T) {
+	host := localstacktest.Start(t, localstack.Options{NoFunctions: true})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	proxy := proxyTo(t, host, func(r *http.Request) {
+		if strings.HasSuffix(r.Header.Get("X-Amz-Target"), ".ReceiveMessage") {
+			cancel()
+		}
+	})
+	guest := guestOf(t, host, proxy.URL)
+	queue, err := guest.CreateQueue(t.Context(), guest.Name.Work())
+	require.NoError(t, err)
+	_, err = sqs.NewFromConfig(guest.AWS).ReceiveMessage(ctx, &sqs.ReceiveMessageInput{QueueUrl: &queue, WaitTimeSeconds: 20})
+	assert.ErrorIs(t, err, context.Canceled)
+}
