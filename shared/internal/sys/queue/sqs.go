@@ -33,7 +33,6 @@ func NewSQS(client *sqs.Client) *SQS { return &SQS{client: client, env: ambient.
 
 // prepare sets the options that every call has.
 func prepare(o *sqs.Options) {
-	awscall.GrowStack()
 	o.Credentials, o.HTTPClient = awscall.Credentials(o.Credentials), awscall.PlainBodies(o.HTTPClient)
 }
 

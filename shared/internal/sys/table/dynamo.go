@@ -42,7 +42,6 @@ func NewDynamo(client *dynamodb.Client, name string) *Dynamo {
 
 // prepare sets the options that every call has.
 func prepare(o *dynamodb.Options) {
-	awscall.GrowStack()
 	o.Credentials, o.HTTPClient = awscall.Credentials(o.Credentials), awscall.PlainBodies(o.HTTPClient)
 }
 
