@@ -138,7 +138,10 @@ func (s *step) askAgain() {
 func (s *Inventory) ProvidersToTell() []api.Provider {
 	names := slices.Clone(s.Head.Providers)
 	for _, r := range s.Resources {
-		names = append(names, r.Provider)
+		// What is left of a pruned resource may be put away meanwhile, and its provider would never hear of the resume.
+		if r.NeedsTeardown() || !s.Head.Suspended() {
+			names = append(names, r.Provider)
+		}
 	}
 	var providers []api.Provider
 	for _, name := range lists.Union(names) {
