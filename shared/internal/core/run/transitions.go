@@ -39,7 +39,7 @@ var (
 	protectedVanished = state("it is protected and has vanished", api.Failed, states{api.Deleted, api.Pending, api.Skipped})
 
 	// When the run changes course: fence.go, and outcome.go for an earlier pass's operation.
-	foundApplied   = state("a new pass finds it applied", api.Running, states{api.Failed, api.Provisioning, api.PendingDeletion, api.Pending, api.Deleted})
+	foundApplied   = state("a new pass finds it applied", api.Running, states{api.Failed, api.Provisioning, api.PendingDeletion, api.Pending, api.Deleted, api.Skipped})
 	foundUnapplied = state("a new pass finds it not applied", api.Pending, states{api.Failed, api.Provisioning, api.Skipped, api.PendingDeletion, api.Deleting, api.Running, api.Deleted})
 	unwanted       = state("a prune or a teardown begins", api.PendingDeletion, states{api.Running, api.Deleted, api.Failed, api.Provisioning, api.Pending, api.Skipped, api.Deleting})
 
