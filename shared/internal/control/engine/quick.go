@@ -33,10 +33,7 @@ func (s *session) rememberClaims(visits []*visit) {
 	for _, v := range visits {
 		if v.step.Action == run.Dispatch && v.r.Op.AwaitsBatch() {
 			token := run.Token{Run: s.head.Name, RunID: s.head.ID, Key: v.r.Key, Ordinal: v.r.Ordinal, Nonce: v.r.Op.Nonce}
-			size := 0
-			for _, b := range slices.Concat(v.r.Blobs(), s.head.Blobs()) {
-				size += b.Len()
-			}
+			size := lists.Sum(slices.Concat(v.r.Blobs(), s.head.Blobs()), (*run.Blob).Len)
 			s.claims.Put(token.String(), &knownClaim{v.r, store.View{Head: s.head, Catalog: s.catalog}, s.started}, size+knownClaimBytes)
 		}
 	}
@@ -94,5 +91,12 @@ func (s *session) openAndRecord(ctx context.Context) error {
 	if !confirmed || !slices.Contains(s.cache.written, known.resource.Key) {
 		return errOutdated
 	}
-	return s.cache.putAhead(&s.head, read.Resources...)
+	return s.cache.putAhead(&s.head, s.notOvertaken(known.resource.Key, read.Resources)...)
+}
+
+// notOvertaken leaves out of a reading those followers of the resource at key that anyone has begun on. The reading may
+// be later than the write, and such a follower may have had a later outcome, which a visit with this one would undo.
+func (s *session) notOvertaken(key string, read []*run.Resource) []*run.Resource {
+	waiting := followers(&s.base, key)
+	return lists.Filter(read, func(r *run.Resource) bool { return s.untouched(r) || !slices.Contains(waiting, r.Key) })
 }

@@ -97,3 +97,33 @@ func TestAQuickOutcomeWhoseReadFailsIsFollowedUpByItsRedelivery(t *testing.T) {
 	h.Advance(2 * enginetest.Visibility)
 	assert.Equal(t, []string{"apply a", "apply b", "apply c"}, p.Log())
 }
+
+func TestAQuickOutcomeDoesNotUndoALaterOneThatOvertakesItsRead(t *testing.T) {
+	h, p := setUp(t)
+	h.Config.Env.Each = func(n int, fn func(int)) {
+		for i := range n {
+			fn(n - 1 - i) // the write comes before the read
+		}
+	}
+	h.Restart()
+	p.Hold("apply b", "apply slow")
+	var overtake func()
+	h.InterceptTable(tabletest.Funcs{Get: func(ctx context.Context, next table.Table, keys ...table.Key) ([]table.Item, error) {
+		if meanwhile := overtake; meanwhile != nil {
+			overtake = nil
+			meanwhile()
+		}
+		return next.Get(ctx, keys...)
+	}})
+	h.Apply(shop(plainA, "name: slow, type: thing", "name: b, type: thing, dependsOn: [a]",
+		"name: c, type: thing, replaceOnChange: true, spec: {parent: '${b.id}'}"))
+
+	overtake = func() {
+		require.Equal(t, "first", h.Resource("shop", "b").Outputs["id"])
+		p.Report("apply b", api.Report{Status: api.Running, Outputs: api.Object{"id": "second"}})
+	}
+	p.Report("apply b", api.Report{Status: api.Running, Outputs: api.Object{"id": "first"}})
+	assert.Empty(t, p.All("delete c"))
+	require.Len(t, p.All("apply c"), 1)
+	assert.Equal(t, "second", p.Last("apply c").Spec["parent"])
+}
