@@ -70,8 +70,11 @@ func (s *session) endSearch(ctx context.Context, name string) error {
 
 // endSearches gives up the leases of the searches that ended in a yes, once that has been acted on.
 func (s *session) endSearches(ctx context.Context) error {
-	names := slices.Sorted(maps.Keys(s.searches))
-	return errors.Join(lists.Map(names, func(name string) error { return s.endSearch(ctx, name) })...)
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(s.searches)) {
+		errs = append(errs, s.endSearch(ctx, name))
+	}
+	return errors.Join(errs...)
 }
 
 // askLater has the joins that the session has left to others asked again when their leases have ended.
