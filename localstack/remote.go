@@ -47,6 +47,8 @@ type remote struct {
 	others   *http.Transport
 	// shortcut leads past the endpoint's front, if its last reply has offered that.
 	shortcut atomic.Pointer[pool]
+	// deadEnd is the last shortcut that has failed, and is not taken again. A tunnel carries only the front's port.
+	deadEnd atomic.Pointer[pool]
 }
 
 func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -60,6 +62,9 @@ func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp, body, err := via.call(req.Context(), req.Write)
 	if err != nil {
+		if via != r.endpoint && req.Context().Err() == nil {
+			r.deadEnd.Store(via)
+		}
 		r.setShortcut(nil) // an emulator that has started again has another
 		return nil, err
 	}
@@ -73,10 +78,11 @@ func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 func (r *remote) noteOffer(offer, host string) {
 	port, offered := strings.CutPrefix(offer, r.endpoint.address+" ")
 	address := net.JoinHostPort(host, port)
-	switch known := r.shortcut.Load(); {
-	case !offered:
+	leadsThere := func(p *pool) bool { return p != nil && p.address == address }
+	switch {
+	case !offered || leadsThere(r.deadEnd.Load()):
 		r.setShortcut(nil)
-	case known == nil || known.address != address:
+	case !leadsThere(r.shortcut.Load()):
 		r.setShortcut(&pool{address: address})
 	}
 }

@@ -2,6 +2,8 @@ package localstack_test
 
 import (
 	"context"
+	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -123,4 +125,33 @@ func TestAGuestsLongPollEndsWithItsContext(t *testing.T) {
 	require.NoError(t, err)
 	_, err = sqs.NewFromConfig(guest.AWS).ReceiveMessage(ctx, &sqs.ReceiveMessageInput{QueueUrl: &queue, WaitTimeSeconds: 20})
 	assert.ErrorIs(t, err, context.Canceled)
+}
+
+func TestAShortcutThatATunnelDoesNotCarryIsTriedOnce(t *testing.T) {
+	var tries atomic.Int32
+	deadEnd := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		tries.Add(1)
+		panic(http.ErrAbortHandler)
+	}))
+	defer deadEnd.Close()
+	host := localstacktest.Start(t, localstack.Options{NoFunctions: true})
+	to, err := url.Parse(host.Endpoint)
+	require.NoError(t, err)
+	// A tunnel from the same port of another machine makes the front's own address look like the guest's.
+	forward := httputil.NewSingleHostReverseProxy(to)
+	tunnel := httptest.NewUnstartedServer(forward)
+	forward.ModifyResponse = func(resp *http.Response) error {
+		resp.Header.Set("Cairn-Shortcut", fmt.Sprint(tunnel.Listener.Addr(), " ", deadEnd.Listener.Addr().(*net.TCPAddr).Port))
+		return nil
+	}
+	tunnel.Start()
+	t.Cleanup(tunnel.Close)
+
+	guest := guestOf(t, host, tunnel.URL)
+	require.NoError(t, putItem(t.Context(), guest, "a"))
+	require.NoError(t, putItem(t.Context(), guest, "b"))
+	before := tries.Load()
+	require.Positive(t, before)
+	require.NoError(t, putItem(t.Context(), guest, "c"))
+	assert.Equal(t, before, tries.Load())
 }
