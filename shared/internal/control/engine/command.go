@@ -248,6 +248,11 @@ func (e *Engine) command(ctx context.Context, c *command, started run.Time) erro
 		if err := e.setGoing(ctx, receipt.Name, c, first, started); err != nil || c.awaitsRest() {
 			return err
 		}
+	case c.Type == api.EventRolloutCut && !receipt.Invalid:
+		// It may have found the plan outdated, which is then to be made and judged again.
+		if err := e.Outbox().Look(work.Look{Run: c.name}, 0).Send(ctx); err != nil {
+			return err
+		}
 	case receipt.Kind != api.KindRun && !receipt.Invalid:
 		// Even a refused delete of a provider may have kept resources waiting meanwhile.
 		if err := e.wakeWatchers(ctx, c); err != nil {

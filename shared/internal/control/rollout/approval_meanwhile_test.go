@@ -111,6 +111,24 @@ func TestASuspensionWhileProvidersAreAskedStrandsNothing(t *testing.T) {
 	w.waiting(api.HeldApply)
 }
 
+func TestACutThatFindsThePlanOutdatedHasProvidersAskedAgain(t *testing.T) {
+	w := guarded(t, "", destructive)
+	w.NoSweeper = true
+	w.planning()
+	w.east.On(&api.Report{Status: api.Running}, "plan db", "plan web")
+	w.east.Hold("apply web")
+	w.Apply(direct("", db, strings.Replace(web, "1", "2", 1)))
+	w.Advance(5 * time.Second)
+	w.Apply(direct("rollout: certified\ncut: manual", strings.Replace(db, "gold", "tin", 1), strings.Replace(web, "1", "2", 1)))
+	w.Advance(5 * time.Second)
+	w.requireRollout(api.RolloutPrepared, api.ReasonWaitingForCut)
+
+	w.east.Finish("apply web")
+	w.requireRejected(w.steer(api.EventRolloutCut, ""), "asking providers")
+	w.Advance(5 * time.Second)
+	w.requireAccepted(w.steer(api.EventRolloutCut, ""))
+}
+
 func TestAPlanSaysThatItWouldDropWhatWaits(t *testing.T) {
 	w := guarded(t, "", destructive)
 	w.Apply(direct("", web))
