@@ -4,23 +4,27 @@ import (
 	"context"
 	"iter"
 	"math/rand/v2"
+	"testing"
 
+	"github.com/stretchr/testify/require"
+
+	"github.com/cairn/cairn/shared/internal/control/inspect"
 	"github.com/cairn/cairn/shared/internal/control/router"
+	"github.com/cairn/cairn/shared/internal/sys/metrics"
 	"github.com/cairn/cairn/shared/internal/sys/table"
 	"github.com/cairn/cairn/shared/internal/sys/table/tabletest"
 	"github.com/cairn/cairn/shared/internal/testkit/enginetest"
 )
 
-// crowd runs several handlers at once, each in a process of its own. They take
-// turns at every call to the table, in an order that a seed decides.
+// crowd runs several handlers at once, each in a process of its own, on the embedded
+// emulator's table. They take turns at every call to it, in an order that a seed decides.
 type crowd struct {
 	h        *enginetest.Harness
 	random   *rand.Rand
 	handlers []handler
 	// pause ends the turn of the handler that has it, if any does.
 	pause func()
-	// calls counts requests, and read and written the items in them.
-	calls, read, written int
+	wire  *wire
 }
 
 type handler struct {
@@ -30,24 +34,23 @@ type handler struct {
 	resume func() (struct{}, bool)
 }
 
-// newCrowd restarts the handlers as so many for each queue.
-func newCrowd(h *enginetest.Harness, size int, seed uint64) *crowd {
-	c := &crowd{h: h, random: rand.New(rand.NewPCG(seed, 0))}
-	h.InterceptTable(tabletest.Funcs{
+// newCrowd moves the stack's items to the emulator, and restarts the handlers as so many for each queue.
+func newCrowd(t *testing.T, h *enginetest.Harness, size int, seed uint64) *crowd {
+	t.Helper()
+	dynamo, w := onTheWire(t, h.Table.Items())
+	c := &crowd{h: h, random: rand.New(rand.NewPCG(seed, 0)), wire: w}
+	h.Inspect = inspect.New(dynamo, h.Env)
+	h.Config.Table = tabletest.Intercept(dynamo, tabletest.Funcs{
 		Get: func(ctx context.Context, next table.Table, keys ...table.Key) ([]table.Item, error) {
-			c.call()
-			c.read += len(keys)
+			c.giveWay()
 			return next.Get(ctx, keys...)
 		},
 		Query: func(ctx context.Context, next table.Table, q table.Query) ([]table.Item, error) {
-			c.call()
-			items, err := next.Query(ctx, q)
-			c.read += len(items)
-			return items, err
+			c.giveWay()
+			return next.Query(ctx, q)
 		},
 		Commit: func(ctx context.Context, next table.Table, writes ...table.Write) error {
-			c.call()
-			c.written += len(writes)
+			c.giveWay()
 			return next.Commit(ctx, writes...)
 		},
 	})
@@ -59,8 +62,7 @@ func newCrowd(h *enginetest.Harness, size int, seed uint64) *crowd {
 	return c
 }
 
-func (c *crowd) call() {
-	c.calls++
+func (c *crowd) giveWay() {
 	if c.pause != nil {
 		c.pause()
 	}
@@ -104,14 +106,12 @@ func (c *crowd) turn(next *handler) bool {
 	return true
 }
 
-// cost is what some work took of the table.
-type cost struct{ calls, read, written float64 }
-
 // costOf returns what it takes to settle after start, divided by per.
 func (c *crowd) costOf(per int, start func()) cost {
-	c.calls, c.read, c.written = 0, 0, 0
+	c.wire.take()
 	start()
 	c.settle()
-	n := float64(per)
-	return cost{float64(c.calls) / n, float64(c.read) / n, float64(c.written) / n}
+	require.Zero(c.h.T, c.h.Metrics.Count(metrics.Errors), "a message failed, so some of the work is not counted")
+	spent, n := c.wire.take(), float64(per)
+	return cost{spent.calls / n, spent.read / n, spent.written / n}
 }

@@ -16,6 +16,7 @@ func assertFlat(t *testing.T, size int, costAt func(size int) cost) {
 	t.Helper()
 	small, large := costAt(size), costAt(10*size)
 	t.Logf("%.1f at %d, and %.1f at %d (calls, items read, items written)", small, size, large, 10*size)
+	require.Positive(t, small.read, "nothing was counted")
 	assert.LessOrEqual(t, large.calls, 1.2*small.calls, "calls")
 	assert.LessOrEqual(t, large.read, 1.2*small.read, "items read")
 	assert.LessOrEqual(t, large.written, 1.2*small.written, "items written")
@@ -27,7 +28,7 @@ func submit(h *enginetest.Harness, document string) {
 }
 
 func TestARepeatedReportOnAForEachCostsTheSameAtAnyWidth(t *testing.T) {
-	assertFlat(t, 20, func(size int) cost {
+	assertFlat(t, 200, func(size int) cost {
 		h, p := setUp(t)
 		h.Apply(fmt.Sprintf(`
 name: shop
@@ -36,7 +37,7 @@ resources:
   - {name: sink, type: thing, spec: {ids: "${each.map(e, e.id)}"}}
 outputs: {ids: "${each.map(e, e.id)}"}`, size))
 		request := p.Last("apply each[7]")
-		return newCrowd(h, 1, 0).costOf(1, func() { p.Send(request, *enginetest.Obey(request)) })
+		return newCrowd(t, h, 1, 0).costOf(1, func() { p.Send(request, *enginetest.Obey(request)) })
 	})
 }
 
@@ -44,7 +45,7 @@ outputs: {ids: "${each.map(e, e.id)}"}`, size))
 func costOfCreating(t *testing.T, handlers, size int, document string) cost {
 	t.Helper()
 	h, _ := setUp(t)
-	spent := newCrowd(h, handlers, 1).costOf(size, func() { submit(h, document) })
+	spent := newCrowd(t, h, handlers, 1).costOf(size, func() { submit(h, document) })
 	require.Len(t, h.RequirePhase("shop", api.PhaseReady).Resources, size)
 	return spent
 }
@@ -98,7 +99,7 @@ func TestAReportReachesOnlyTheInstanceThatReadsItByKey(t *testing.T) {
 				h.Apply(pairs(size))
 				request := p.Last("apply a[k7]")
 				p.Reset()
-				spent := newCrowd(h, 1, 0).costOf(1, func() { p.Send(request, api.Report{Status: api.Running, Outputs: c.outputs}) })
+				spent := newCrowd(t, h, 1, 0).costOf(1, func() { p.Send(request, api.Report{Status: api.Running, Outputs: c.outputs}) })
 				require.Equal(t, c.want, p.Log())
 				require.Equal(t, c.outputs["id"], h.Resource("shop", "b[k7]").Outputs["of"])
 				h.RequirePhase("shop", api.PhaseReady)
@@ -118,7 +119,7 @@ func TestAChangeDownAChainOfReadsCostsTheSameForEachRun(t *testing.T) {
 		for i := 1; i < runs; i++ {
 			h.Apply(fmt.Sprintf(`{name: run%d, resources: [{name: up, type: run.read, spec: {name: run%d}}], outputs: {v: "${up.v}"}}`, i, i-1))
 		}
-		spent := newCrowd(h, 1, 0).costOf(runs, func() { submit(h, first(2)) })
+		spent := newCrowd(t, h, 1, 0).costOf(runs, func() { submit(h, first(2)) })
 		require.EqualValues(t, 2, h.RequirePhase(fmt.Sprint("run", runs-1), api.PhaseReady).Outputs["v"])
 		return spent
 	})
@@ -135,7 +136,7 @@ func TestAnUpdateCostsTheSameHoweverMuchWasPrunedBefore(t *testing.T) {
 		for version := range updates {
 			h.Apply(churning(version))
 		}
-		spent := newCrowd(h, 1, 0).costOf(1, func() { submit(h, churning(updates)) })
+		spent := newCrowd(t, h, 1, 0).costOf(1, func() { submit(h, churning(updates)) })
 		require.Len(t, h.RequirePhase("shop", api.PhaseReady).Resources, 10)
 		return spent
 	})
