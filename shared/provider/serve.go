@@ -36,7 +36,7 @@ func (p *Provider) Serve(ctx context.Context, queueName string) error {
 		Provider: p,
 		env:      ambient.Real(),
 		queue:    queueName,
-		acks:     queue.NewAcks(p.queues, queueName, true),
+		acks:     queue.NewAcks(p.queues, queueName, true, callTimeout),
 		slots:    semaphore.NewWeighted(int64(p.cfg.Concurrency)),
 		lanes:    map[string][]*held{},
 		held:     map[*held]struct{}{},

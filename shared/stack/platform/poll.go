@@ -23,6 +23,8 @@ const (
 	pollWait = time.Second
 	// pollPause follows a failed receive.
 	pollPause = time.Second
+	// ackTimeout is short because stopping waits for it.
+	ackTimeout = 5 * time.Second
 )
 
 // Mapping feeds one queue to one handler, as an event source mapping with
@@ -42,7 +44,7 @@ type Mapping struct {
 // Run polls until ctx ends, and returns once the last batch is handled and acknowledged.
 func (m Mapping) Run(ctx context.Context) {
 	queues := queue.NewSQS(sqs.NewFromConfig(m.AWS))
-	acks := queue.NewAcks(queues, m.Queue, m.ShareAcks)
+	acks := queue.NewAcks(queues, m.Queue, m.ShareAcks, ackTimeout)
 	unacked := func(err error) { m.Log.WarnContext(ctx, "cannot acknowledge", "queue", m.Queue, "cause", err.Error()) }
 	var running sync.WaitGroup
 	for range pollers {

@@ -20,13 +20,16 @@ type Acks struct {
 }
 
 // NewAcks returns Acks whose requests are shared within AckLinger or, without share, one for each call of Add.
-func NewAcks(r Receiver, queue string, share bool) *Acks {
+// A request is given up after timeout.
+func NewAcks(r Receiver, queue string, share bool, timeout time.Duration) *Acks {
 	a := &Acks{}
 	a.batcher.Max = 1
 	if share {
 		a.batcher.Max, a.batcher.Linger = MaxBatch, AckLinger
 	}
 	a.batcher.Flush = func(ctx context.Context, added ...[]Message) ([]struct{}, error) {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
 		return make([]struct{}, len(added)), r.Ack(ctx, queue, slices.Concat(added...)...)
 	}
 	return a

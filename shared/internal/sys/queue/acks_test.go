@@ -34,7 +34,7 @@ func TestAcksShareARequestOnlyIfAsked(t *testing.T) {
 			ended, end := context.WithCancel(t.Context())
 			end()
 			log := &ackLog{}
-			acks := queue.NewAcks(log, "q", share)
+			acks := queue.NewAcks(log, "q", share, time.Minute)
 			for range 12 {
 				acks.Add(ended, make([]queue.Message, 1), func(err error) { assert.NoError(t, err) })
 				time.Sleep(queue.AckLinger / 20)
@@ -47,7 +47,7 @@ func TestAcksShareARequestOnlyIfAsked(t *testing.T) {
 
 func TestAFailedAckIsReported(t *testing.T) {
 	log := &ackLog{err: errors.New("503")}
-	acks := queue.NewAcks(log, "q", false)
+	acks := queue.NewAcks(log, "q", false, time.Minute)
 	var failure error
 	acks.Add(t.Context(), make([]queue.Message, 3), func(err error) { failure = err })
 	acks.Wait()
