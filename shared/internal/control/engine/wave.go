@@ -115,18 +115,9 @@ func (s *session) decide(ctx context.Context, v *visit) error {
 			v.deps.Source = &source
 			continue
 		}
-		if s.head.Unreserved(&v.r, v.step) {
-			if err := s.reserve(ctx, v.step.Resource.Provider); err != nil {
-				v.step = run.StepResult{}
-				return err
-			}
-		}
-		if v.step.Changed {
-			if err := s.commit(ctx, &v.r, &v.step); err != nil {
-				v.step = run.StepResult{}
-				return err
-			}
-			v.r = v.step.Resource
+		if err := s.commitVisit(ctx, v); err != nil {
+			v.step = run.StepResult{}
+			return err
 		}
 		var err error
 		switch v.step.Action {
@@ -141,6 +132,28 @@ func (s *session) decide(ctx context.Context, v *visit) error {
 		}
 		return err
 	}
+}
+
+// commitVisit stores a visit's decision, after what must come before that.
+func (s *session) commitVisit(ctx context.Context, v *visit) error {
+	if s.head.Unreserved(&v.r, v.step) {
+		if err := s.reserve(ctx, v.step.Resource.Provider); err != nil {
+			return err
+		}
+	}
+	if !v.step.Changed {
+		return nil
+	}
+	if v.step.ReplacesAgain {
+		if err := s.confirmInputs(ctx, v.deps.Inputs); err != nil {
+			return err
+		}
+	}
+	if err := s.commit(ctx, &v.r, &v.step); err != nil {
+		return err
+	}
+	v.r = v.step.Resource
+	return nil
 }
 
 // askPolicies gathers the opinions of the outside policies, or releases the claim.

@@ -126,7 +126,7 @@ func (s *step) cannotRender(err error) {
 		s.refuse(api.ReasonLimitExceeded, err.Error())
 	case !errors.As(err, &missing):
 		s.refuse(api.ReasonRenderFailed, err.Error())
-	case s.Target.constant(s.node.Reads), slices.ContainsFunc(s.deps.Inputs.resources(), s.Head.passesOver):
+	case s.Target.constant(s.node.Reads), slices.ContainsFunc(s.deps.Inputs.Resources(), s.Head.passesOver):
 		// Waiting would be in vain: what it reads cannot change, or has failed.
 		s.refuse(api.ReasonMissingReference, err.Error())
 	default:

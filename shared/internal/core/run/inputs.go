@@ -46,13 +46,14 @@ func (in Inputs) Blobs() []*Blob {
 		return nil
 	}
 	var blobs []*Blob
-	for _, r := range in.resources() {
+	for _, r := range in.Resources() {
 		blobs = append(blobs, &r.Outputs, &r.Secrets)
 	}
 	return blobs
 }
 
-func (in Inputs) resources() []*Resource {
+// Resources returns the parents, each followed by those of its instances that are read.
+func (in Inputs) Resources() []*Resource {
 	var all []*Resource
 	for _, input := range in {
 		all = append(append(all, input.Resource), input.Instances...)
@@ -67,7 +68,7 @@ func (in Inputs) trace(read []string) []string {
 		return nil
 	}
 	all := slices.Clone(read)
-	for _, r := range in.resources() {
+	for _, r := range in.Resources() {
 		for _, secret := range r.known() {
 			if anyReveals(read, secret) {
 				all = append(all, secret)
@@ -78,7 +79,7 @@ func (in Inputs) trace(read []string) []string {
 }
 
 func (in Inputs) check() error {
-	size := lists.Sum(in.resources(), func(r *Resource) int { return r.Outputs.Len() })
+	size := lists.Sum(in.Resources(), func(r *Resource) int { return r.Outputs.Len() })
 	if size > api.MaxInputBytes {
 		return fmt.Errorf("the outputs that it reads come to %d bytes, over the limit of %d MiB", size, api.MaxInputBytes>>20)
 	}
@@ -134,7 +135,7 @@ func gather(items []graph.Item, isMap bool, values []*expr.Value) expr.Value {
 // settles anew: an instance that found it unsettled has nothing else to bring it back.
 func (in Inputs) fingerprint() string {
 	var parts []string
-	for _, r := range in.resources() {
+	for _, r := range in.Resources() {
 		parts = append(parts, r.Key, r.Outputs.Sum(), fmt.Sprint(r.Hidden, r.Skipped, r.Since))
 		if r.IsEach() {
 			parts = append(parts, r.Spec.Sum())

@@ -32,6 +32,7 @@ func (s *step) prepareSlot(want desired) bool {
 		s.fail(Indeterminate, applyRefused, api.ReasonNotShown, notShown("replaced ("+c.why+")"))
 		return false
 	}
+	s.result.ReplacesAgain = c.replaces() && s.before.Handled
 	switch c.kind {
 	case keep, update:
 		return true

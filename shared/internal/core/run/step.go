@@ -88,6 +88,8 @@ type StepResult struct {
 	Undisturbed bool
 	// Repeat says that a report, heard for the first time, only bears out what a settled resource had.
 	Repeat bool
+	// ReplacesAgain says that it replaces what this pass has applied, because an input has changed since.
+	ReplacesAgain bool
 	// WatchCatalog says that a change to a Provider or a Policy may unblock it.
 	WatchCatalog bool
 
