@@ -233,6 +233,8 @@ func (s *step) noteReport(nonce string, report api.Report, when Dating) {
 		s.result.Late = true
 		s.revive(f, report)
 	}
+	// A success leaves no memory of the failure that it takes back.
+	s.result.Late = s.result.Late || (r.MayExist && !s.before.MayExist)
 	r.setFailedApplies(all)
 }
 
@@ -293,13 +295,18 @@ func (s *step) revive(f *failedApply, report api.Report) {
 // LeftBehind returns the history entry for a report that comes after its run was deleted, if the report
 // says that something may exist. r is the item that it is for, with FailedApplies filled in.
 func (r *Resource) LeftBehind(t Token, report api.Report, when Dating, now Time) (resourceID string, e Event) {
-	f := r.failedApplies().withNonce(t.Nonce)
-	if f == nil || !f.saysMayExist(report, when) {
+	left := r.Physical
+	switch f := r.failedApplies().withNonce(t.Nonce); {
+	case f != nil && f.saysMayExist(report, when):
+		left = f.Last
+	case r.Op.Nonce == t.Nonce && r.NeedsTeardown():
+		// It was recorded by a handler that had yet to hear of the deletion.
+	default:
 		return "", Event{}
 	}
-	return f.Last.ID, Event{
-		At: now, Generation: f.Last.CreatedIn, From: string(api.Deleted), To: string(api.Deleted), Reason: api.ReasonLateReport, Cause: causeReport,
+	return left.ID, Event{
+		At: now, Generation: left.CreatedIn, From: string(api.Deleted), To: string(api.Deleted), Reason: api.ReasonLateReport, Cause: causeReport,
 		Message: fmt.Sprintf("provider %s reported %s after the run was deleted: the %s with resourceId %s may still exist, and is left behind",
-			f.Last.Provider, report.Status, f.Last.Type, f.Last.ID),
+			left.Provider, report.Status, left.Type, left.ID),
 	}
 }
