@@ -57,6 +57,9 @@ func (u *user) checkShown(op *operation) {
 	if err != nil || receipt.Status != api.Accepted || op.sealed < receipt.Time.Sub(epoch)+lambdaTimeout || op.thing.made > c.sent {
 		return
 	}
+	if status, _ := u.summary(); receipt.Rollout != "" && !slices.Contains(u.cuts(status), receipt.Rollout) {
+		return // a policy holds it, and the run is still carrying out what came before
+	}
 	over := slices.ContainsFunc(u.history(), func(e api.Transition) bool {
 		return e.Resource == "" && e.Generation == receipt.Generation && (e.To == string(api.PhaseReady) || e.To == string(api.PhaseRollingBack))
 	})
