@@ -100,7 +100,7 @@ func (f front) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &http.Response{StatusCode: r.Status, Header: r.Header, Body: io.NopCloser(bytes.NewReader(r.Body)), ContentLength: int64(len(r.Body))}, nil
+	return asResponse(r), nil
 }
 
 func (f front) answer(ctx context.Context, target string, body []byte) (datadir.Reply, error) {

@@ -31,7 +31,7 @@ func callKumo(ctx context.Context, target string, body []byte) (datadir.Reply, e
 	if strings.ContainsAny(target, "\r\n") {
 		return datadir.Reply{}, fmt.Errorf("%.80q is not an action", target)
 	}
-	resp, answer, err := kumoPool().call(ctx, func(w io.Writer) error {
+	reply, err := kumoPool().call(ctx, func(w io.Writer) error {
 		const request = "POST / HTTP/1.1\r\nHost: %s\r\nContent-Type: application/x-amz-json-1.0\r\nX-Amz-Target: %s\r\nContent-Length: %d\r\n\r\n%s"
 		_, err := fmt.Fprintf(w, request, kumoPool().address, target, len(body), body)
 		return err
@@ -39,6 +39,6 @@ func callKumo(ctx context.Context, target string, body []byte) (datadir.Reply, e
 	if err != nil {
 		return datadir.Reply{}, fmt.Errorf("call the emulator: %w", err)
 	}
-	resp.Header.Del("Content-Length") // the front may change the body
-	return datadir.Reply{Status: resp.StatusCode, Header: resp.Header, Body: answer}, nil
+	reply.Header.Del("Content-Length") // the front may change the body
+	return reply, nil
 }

@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/cairn/cairn/localstack/internal/datadir"
 )
 
 // maxIdle is shorter than any emulator keeps an idle connection open.
@@ -35,43 +37,48 @@ type conn struct {
 	idleSince time.Time
 }
 
-// call sends the request that write writes, and returns the reply with all of its body.
-func (p *pool) call(ctx context.Context, write func(io.Writer) error) (*http.Response, []byte, error) {
+// call sends the request that write writes, and returns all of the reply.
+func (p *pool) call(ctx context.Context, write func(io.Writer) error) (datadir.Reply, error) {
 	c, err := p.take(ctx)
 	if err != nil {
-		return nil, nil, err
+		return datadir.Reply{}, err
 	}
 	keep := context.AfterFunc(ctx, func() { _ = c.Close() }) // the call then fails
-	resp, body, err := c.exchange(write)
-	if kept := keep(); kept && err == nil && !resp.Close {
+	reply, reusable, err := c.exchange(write)
+	if kept := keep(); kept && reusable {
 		p.release(c)
-		return resp, body, nil
+		return reply, nil
 	}
 	_ = c.Close() // the reply has been read, or there is none
 	if err != nil {
 		p.closeIdle() // if the server has gone they are as dead, and would use up the caller's retries
-		return nil, nil, cmp.Or(ctx.Err(), err)
+		return datadir.Reply{}, cmp.Or(ctx.Err(), err)
 	}
-	return resp, body, nil
+	return reply, nil
 }
 
-func (c *conn) exchange(write func(io.Writer) error) (*http.Response, []byte, error) {
+func (c *conn) exchange(write func(io.Writer) error) (reply datadir.Reply, reusable bool, err error) {
 	if err := c.SetDeadline(time.Now().Add(replyTimeout)); err != nil {
-		return nil, nil, err
+		return reply, false, err
 	}
 	if err := write(c.Writer); err != nil {
-		return nil, nil, err
+		return reply, false, err
 	}
 	if err := c.Flush(); err != nil {
-		return nil, nil, err
+		return reply, false, err
 	}
 	resp, err := http.ReadResponse(c.Reader, nil)
 	if err != nil {
-		return nil, nil, err
+		return reply, false, err
 	}
 	defer resp.Body.Close()
 	body, err := readBody(resp.Body, resp.ContentLength)
-	return resp, body, err
+	return datadir.Reply{Status: resp.StatusCode, Header: resp.Header, Body: body}, err == nil && !resp.Close, err
+}
+
+// asResponse returns a reply as an http.RoundTripper does.
+func asResponse(r datadir.Reply) *http.Response {
+	return &http.Response{StatusCode: r.Status, Header: r.Header, Body: io.NopCloser(bytes.NewReader(r.Body)), ContentLength: int64(len(r.Body))}
 }
 
 func (p *pool) take(ctx context.Context) (*conn, error) {

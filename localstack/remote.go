@@ -1,9 +1,7 @@
 package localstack
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -60,7 +58,7 @@ func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 	if shortcut := r.shortcut.Load(); shortcut != nil && strings.HasPrefix(target, datadir.DynamoDB) {
 		via = shortcut
 	}
-	resp, body, err := via.call(req.Context(), req.Write)
+	reply, err := via.call(req.Context(), req.Write)
 	if err != nil {
 		if via != r.endpoint && req.Context().Err() == nil {
 			r.deadEnd.Store(via)
@@ -69,10 +67,9 @@ func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if via == r.endpoint {
-		r.noteOffer(resp.Header.Get(shortcutHeader), req.URL.Hostname())
+		r.noteOffer(reply.Header.Get(shortcutHeader), req.URL.Hostname())
 	}
-	resp.Request, resp.Body = req, io.NopCloser(bytes.NewReader(body))
-	return resp, nil
+	return asResponse(reply), nil
 }
 
 func (r *remote) noteOffer(offer, host string) {
