@@ -41,10 +41,13 @@ func FromEnvironment(ctx context.Context, function string) (*Stack, error) {
 	}), nil
 }
 
-// ballast counts as live, and is never touched, so it takes no memory itself.
-var ballast = sync.OnceValue(func() []byte { return make([]byte, 32<<20) })
+// SpareBytes is the room for garbage that SpareCollector adds.
+const SpareBytes = 32 << 20
 
-// SpareCollector lets the process's garbage grow by 32 MiB more before it is collected, unless
+// ballast counts as live, and is never touched, so it takes no memory itself.
+var ballast = sync.OnceValue(func() []byte { return make([]byte, SpareBytes) })
+
+// SpareCollector lets the process's garbage grow by SpareBytes more before it is collected, unless
 // GOGC is set. Handlers keep little and their requests leave much, so Go would otherwise
 // collect after every few messages. FromEnvironment calls it.
 func SpareCollector() {

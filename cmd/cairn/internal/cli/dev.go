@@ -17,7 +17,6 @@ import (
 	"github.com/cairn/cairn/localstack"
 	"github.com/cairn/cairn/shared/api"
 	"github.com/cairn/cairn/shared/client"
-	functions "github.com/cairn/cairn/shared/stack"
 )
 
 func (a *app) devCommand() *cobra.Command {
@@ -56,7 +55,7 @@ func (a *app) dev(ctx context.Context, opts localstack.Options) error {
 	if opts.Endpoint != "" {
 		opts.Region = cmp.Or(a.getenv("AWS_REGION"), a.getenv("AWS_DEFAULT_REGION"))
 	}
-	functions.SpareCollector()
+	prepareHeap()
 	stack, err := localstack.Start(ctx, opts)
 	switch {
 	case errors.Is(err, localstack.ErrOptions):
