@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"github.com/cairn/cairn/localstack/loopback"
 	"github.com/cairn/cairn/shared/stack/platform"
 )
 
@@ -73,6 +74,7 @@ func newRunner(ctx context.Context, cfg aws.Config, opts Options) *runner {
 func (r *runner) config(function Function, configure func(Function, *aws.Config)) aws.Config {
 	cfg := r.aws
 	cfg.APIOptions = slices.Clone(cfg.APIOptions)
+	cfg.ServiceOptions = append(slices.Clip(cfg.ServiceOptions), loopback.SkipSigning)
 	if configure != nil {
 		configure(function, &cfg)
 	}
