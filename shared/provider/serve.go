@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
 	"time"
 
@@ -55,6 +56,7 @@ func (p *Provider) Serve(ctx context.Context, queueName string) error {
 				s.running.Go(func() { s.runLane(life, work, ctx, h) })
 			}
 		}
+		runtime.Gosched() // a quick answer leaves before the next poll is prepared
 	}
 
 	grace := time.AfterFunc(p.cfg.Grace, interrupt)
