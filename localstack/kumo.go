@@ -3,7 +3,6 @@ package localstack
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -31,11 +30,8 @@ func callKumo(ctx context.Context, target string, body []byte) (datadir.Reply, e
 	if strings.ContainsAny(target, "\r\n") {
 		return datadir.Reply{}, fmt.Errorf("%.80q is not an action", target)
 	}
-	reply, err := kumoPool().call(ctx, func(w io.Writer) error {
-		const request = "POST / HTTP/1.1\r\nHost: %s\r\nContent-Type: application/x-amz-json-1.0\r\nX-Amz-Target: %s\r\nContent-Length: %d\r\n\r\n%s"
-		_, err := fmt.Fprintf(w, request, kumoPool().address, target, len(body), body)
-		return err
-	})
+	const request = "POST / HTTP/1.1\r\nHost: %s\r\nContent-Type: application/x-amz-json-1.0\r\nX-Amz-Target: %s\r\nContent-Length: %d\r\n\r\n%s"
+	reply, err := kumoPool().call(ctx, 0, fmt.Appendf(nil, request, kumoPool().address, target, len(body), body))
 	if err != nil {
 		return datadir.Reply{}, fmt.Errorf("call the emulator: %w", err)
 	}

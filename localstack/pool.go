@@ -32,19 +32,20 @@ type pool struct {
 
 // conn carries one call at a time.
 type conn struct {
-	net.Conn
-	*bufio.ReadWriter
+	*net.TCPConn
+	replies   *bufio.Reader
 	idleSince time.Time
 }
 
-// call sends the request that write writes, and returns all of the reply.
-func (p *pool) call(ctx context.Context, write func(io.Writer) error) (datadir.Reply, error) {
+// call sends an HTTP request, and returns all of the reply. Unless patience
+// is zero, a server that has not begun to answer by then is told to stop waiting.
+func (p *pool) call(ctx context.Context, patience time.Duration, request []byte) (datadir.Reply, error) {
 	c, err := p.take(ctx)
 	if err != nil {
 		return datadir.Reply{}, err
 	}
 	keep := context.AfterFunc(ctx, func() { _ = c.Close() }) // the call then fails
-	reply, reusable, err := c.exchange(write)
+	reply, reusable, err := c.exchange(patience, request)
 	if kept := keep(); kept && reusable {
 		p.release(c)
 		return reply, nil
@@ -57,23 +58,35 @@ func (p *pool) call(ctx context.Context, write func(io.Writer) error) (datadir.R
 	return reply, nil
 }
 
-func (c *conn) exchange(write func(io.Writer) error) (reply datadir.Reply, reusable bool, err error) {
+func (c *conn) exchange(patience time.Duration, request []byte) (reply datadir.Reply, reusable bool, err error) {
 	if err := c.SetDeadline(time.Now().Add(replyTimeout)); err != nil {
 		return reply, false, err
 	}
-	if err := write(c.Writer); err != nil {
+	if _, err := c.Write(request); err != nil {
 		return reply, false, err
 	}
-	if err := c.Flush(); err != nil {
-		return reply, false, err
+	impatient := patience > 0 && !c.answersWithin(patience)
+	if impatient {
+		// This ends the request's context at the server, and its reply can still be read.
+		if err := c.CloseWrite(); err != nil {
+			return reply, false, err
+		}
 	}
-	resp, err := http.ReadResponse(c.Reader, nil)
+	resp, err := http.ReadResponse(c.replies, nil)
 	if err != nil {
 		return reply, false, err
 	}
 	defer resp.Body.Close()
 	body, err := readBody(resp.Body, resp.ContentLength)
-	return datadir.Reply{Status: resp.StatusCode, Header: resp.Header, Body: body}, err == nil && !resp.Close, err
+	return datadir.Reply{Status: resp.StatusCode, Header: resp.Header, Body: body}, err == nil && !resp.Close && !impatient, err
+}
+
+// answersWithin waits that long for the first byte of a reply. The next read meets any fault of the connection again.
+func (c *conn) answersWithin(patience time.Duration) bool {
+	_ = c.SetReadDeadline(time.Now().Add(patience))
+	_, err := c.replies.Peek(1)
+	_ = c.SetReadDeadline(time.Now().Add(replyTimeout))
+	return err == nil
 }
 
 // asResponse returns a reply as an http.RoundTripper does.
@@ -95,7 +108,7 @@ func (p *pool) take(ctx context.Context) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &conn{Conn: dialled, ReadWriter: bufio.NewReadWriter(bufio.NewReaderSize(dialled, bufferSize), bufio.NewWriterSize(dialled, bufferSize))}, nil
+	return &conn{TCPConn: dialled.(*net.TCPConn), replies: bufio.NewReaderSize(dialled, bufferSize)}, nil
 }
 
 // pop returns an idle connection, or nil.

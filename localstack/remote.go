@@ -1,12 +1,15 @@
 package localstack
 
 import (
+	"bytes"
+	"context"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/cairn/cairn/localstack/internal/datadir"
 	"github.com/cairn/cairn/localstack/loopback"
@@ -33,7 +36,7 @@ func (s *Stack) connect(endpoint, region string) error {
 	return nil
 }
 
-// shortcutHeader is how a front that keeps no data, and so has nothing to add to DynamoDB's calls, tells where kumo
+// shortcutHeader is how a front that keeps no data, and so has nothing to add to most calls, tells where kumo
 // is. It holds the front's own address, a space and kumo's port. Whoever has reached the front under another address
 // has a proxy in between, which is meant to see every call.
 const shortcutHeader = "Cairn-Shortcut"
@@ -54,25 +57,54 @@ func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 	if target == "" || req.URL.Scheme != "http" || req.URL.Host != r.endpoint.address || req.URL.Port() == "" {
 		return r.others.RoundTrip(req)
 	}
-	via := r.endpoint
-	if shortcut := r.shortcut.Load(); shortcut != nil && strings.HasPrefix(target, datadir.DynamoDB) {
-		via = shortcut
-	}
-	reply, err := via.call(req.Context(), req.Write)
-	if err != nil {
-		if via != r.endpoint && req.Context().Err() == nil {
-			r.deadEnd.Store(via)
-		}
-		r.setShortcut(nil) // an emulator that has started again has another
+	var request bytes.Buffer
+	if err := req.Write(&request); err != nil {
 		return nil, err
 	}
-	if via == r.endpoint {
-		r.noteOffer(reply.Header.Get(shortcutHeader), req.URL.Hostname())
+	reply, err := r.call(req.Context(), target, request.Bytes())
+	if err != nil {
+		return nil, err
 	}
 	return asResponse(reply), nil
 }
 
-func (r *remote) noteOffer(offer, host string) {
+// briefWait is how long a poll waits at kumo before it turns to the front. A busy queue has its next
+// message by then, and only the front notices the end of a delay or that a FIFO group is free.
+const briefWait = 50 * time.Millisecond
+
+// call takes the shortcut for whatever has no need of the front.
+func (r *remote) call(ctx context.Context, target string, request []byte) (datadir.Reply, error) {
+	switch shortcut := r.shortcut.Load(); {
+	case shortcut == nil:
+	case strings.HasPrefix(target, datadir.DynamoDB):
+		return r.send(ctx, shortcut, 0, request)
+	case target == datadir.SQS+"ReceiveMessage":
+		reply, err := r.send(ctx, shortcut, briefWait, request)
+		if err == nil && reply.Status == http.StatusOK {
+			return reply, nil
+		}
+		// kumo has taken no message for a poll that it reports cancelled.
+	}
+	reply, err := r.send(ctx, r.endpoint, 0, request)
+	if err == nil {
+		r.noteOffer(reply.Header.Get(shortcutHeader))
+	}
+	return reply, err
+}
+
+func (r *remote) send(ctx context.Context, via *pool, patience time.Duration, request []byte) (datadir.Reply, error) {
+	reply, err := via.call(ctx, patience, request)
+	if err != nil {
+		if via != r.endpoint && ctx.Err() == nil {
+			r.deadEnd.Store(via)
+		}
+		r.setShortcut(nil) // an emulator that has started again has another
+	}
+	return reply, err
+}
+
+func (r *remote) noteOffer(offer string) {
+	host, _, _ := net.SplitHostPort(r.endpoint.address) // RoundTrip has seen to a port
 	port, offered := strings.CutPrefix(offer, r.endpoint.address+" ")
 	address := net.JoinHostPort(host, port)
 	leadsThere := func(p *pool) bool { return p != nil && p.address == address }

@@ -3,6 +3,7 @@ package localstack_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -127,6 +128,58 @@ func TestAGuestsLongPollEndsWithItsContext(t *testing.T) {
 	assert.ErrorIs(t, err, context.Canceled)
 }
 
+// offering returns a server in front of host that names shortcut as the way past it.
+func offering(t *testing.T, host *localstack.Stack, shortcut *httptest.Server) *httptest.Server {
+	t.Helper()
+	to, err := url.Parse(host.Endpoint)
+	require.NoError(t, err)
+	forward := httputil.NewSingleHostReverseProxy(to)
+	server := httptest.NewUnstartedServer(forward)
+	forward.ModifyResponse = func(resp *http.Response) error {
+		resp.Header.Set("Cairn-Shortcut", fmt.Sprint(server.Listener.Addr(), " ", shortcut.Listener.Addr().(*net.TCPAddr).Port))
+		return nil
+	}
+	server.Start()
+	t.Cleanup(server.Close)
+	return server
+}
+
+func TestAGuestsLongPollSeesADelayEnd(t *testing.T) {
+	t.Parallel()
+	host := localstacktest.Start(t, localstack.Options{NoFunctions: true})
+	guest := guestOf(t, host, host.Endpoint)
+	queue, err := guest.CreateQueue(t.Context(), guest.Name.Work())
+	require.NoError(t, err)
+	client := sqs.NewFromConfig(guest.AWS)
+	_, err = client.SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: &queue, MessageBody: aws.String("late"), DelaySeconds: 1})
+	require.NoError(t, err)
+	got, err := client.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &queue, WaitTimeSeconds: 20})
+	require.NoError(t, err)
+	assert.Len(t, got.Messages, 1)
+}
+
+func TestAMessageTakenAsAGuestStopsWaitingIsDelivered(t *testing.T) {
+	host := localstacktest.Start(t, localstack.Options{NoFunctions: true})
+	others := proxyTo(t, host, func(*http.Request) {}).Config.Handler
+	lastMoment := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasSuffix(r.Header.Get("X-Amz-Target"), ".ReceiveMessage") {
+			others.ServeHTTP(w, r)
+			return
+		}
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+		_, _ = io.WriteString(w, `{"Messages":[{"Body":"just in time"}]}`)
+	}))
+	defer lastMoment.Close()
+	guest := guestOf(t, host, offering(t, host, lastMoment).URL)
+	queue, err := guest.CreateQueue(t.Context(), guest.Name.Work())
+	require.NoError(t, err)
+	got, err := sqs.NewFromConfig(guest.AWS).ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &queue, WaitTimeSeconds: 1})
+	require.NoError(t, err)
+	require.Len(t, got.Messages, 1)
+	assert.Equal(t, "just in time", *got.Messages[0].Body)
+}
+
 func TestAShortcutThatATunnelDoesNotCarryIsTriedOnce(t *testing.T) {
 	var tries atomic.Int32
 	deadEnd := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
@@ -135,19 +188,8 @@ func TestAShortcutThatATunnelDoesNotCarryIsTriedOnce(t *testing.T) {
 	}))
 	defer deadEnd.Close()
 	host := localstacktest.Start(t, localstack.Options{NoFunctions: true})
-	to, err := url.Parse(host.Endpoint)
-	require.NoError(t, err)
 	// A tunnel from the same port of another machine makes the front's own address look like the guest's.
-	forward := httputil.NewSingleHostReverseProxy(to)
-	tunnel := httptest.NewUnstartedServer(forward)
-	forward.ModifyResponse = func(resp *http.Response) error {
-		resp.Header.Set("Cairn-Shortcut", fmt.Sprint(tunnel.Listener.Addr(), " ", deadEnd.Listener.Addr().(*net.TCPAddr).Port))
-		return nil
-	}
-	tunnel.Start()
-	t.Cleanup(tunnel.Close)
-
-	guest := guestOf(t, host, tunnel.URL)
+	guest := guestOf(t, host, offering(t, host, deadEnd).URL)
 	require.NoError(t, putItem(t.Context(), guest, "a"))
 	require.NoError(t, putItem(t.Context(), guest, "b"))
 	before := tries.Load()
