@@ -2,14 +2,36 @@ package sim
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/sys/queue"
+)
+
+// Two people, as SQS names them.
+const (
+	author   = "AROAAUTHOR:session"
+	reviewer = "AROAREVIEWER:session"
 )
 
 // requireApprovals has whatever destroys something wait for someone's consent.
 func (s *sim) requireApprovals() {
-	s.register(api.Document{Policy: &api.Policy{Name: "ask", Approval: "${plan.deletes + plan.replaces > 0}"}})
+	policy := api.Policy{Name: "ask", Approval: "${plan.deletes + plan.replaces > 0}", SelfApproval: new(!s.happens(twoPeople))}
+	s.register(api.Document{Policy: &policy})
 }
+
+// nameSenders says of each command who has sent it, as SQS does.
+func (s *sim) nameSenders(batch []queue.Message) {
+	for i, m := range batch {
+		batch[i].Sender = author
+		if strings.Contains(m.Body, `"actor":"`+reviewer+`"`) {
+			batch[i].Sender = reviewer
+		}
+	}
+}
+
+// approvable is false if it takes a second person, and nobody knows who the first was.
+func approvable(a *api.Approval) bool { return a.SelfApproval || a.Requested.Sender != "" }
 
 // decide looks at what waits for approval, if anything does, and approves or rejects it.
 func (u *user) decide(verdict api.EventType) {
@@ -23,12 +45,17 @@ func (u *user) decide(verdict api.EventType) {
 	}
 	u.checkHidden("what waits for approval", waiting)
 	u.tracePlan(*waiting.Plan)
+	c := &command{typ: verdict, user: u}
+	if u.has(twoPeople) && u.chance(.7) {
+		c.actor = reviewer
+	}
+	counts := verdict == api.EventApprove && (c.actor == reviewer || !u.has(twoPeople))
 	for _, change := range waiting.Plan.Changes {
-		if verdict == api.EventApprove && change.DestroysWhole() {
+		if counts && change.DestroysWhole() {
 			u.condemned = append(u.condemned, change.ResourceID)
 		}
 	}
-	submit(u.sim, &command{typ: verdict, user: u}, api.ApprovalCommand{Name: u.name, Rollout: waiting.ID})
+	submit(u.sim, c, api.ApprovalCommand{Name: u.name, Rollout: waiting.ID})
 }
 
 // checkApproved checks that someone has agreed to the delete of a thing that a READY generation has had.

@@ -113,6 +113,11 @@ const (
 	goingBack    Trait = "rollback"
 	pairing      Trait = "a forEach reads another by key"
 	sprawling    Trait = "large graph"
+	typed        Trait = "parameters"
+	sharing      Trait = "registered modules"
+	manifests    Trait = "manifests"
+	cordoning    Trait = "cordoned"
+	twoPeople    Trait = "selfApproval: false"
 	reviewing    Trait = "a plan is compared with its apply"
 )
 
@@ -142,7 +147,8 @@ var (
 		{policed, .12, 1}, {denied, .5, .15}, {protecting, .12, .3}, {expiring, .15, .6}, {clusterReads, .3, .3},
 		{namespaces, .2, .6}, {adopting, .35, .5}, {importing, .12, .5}, {modules, .12, .5}, {registering, .08, .6},
 		{rekeying, .08, 1}, {sprawling, .006, 1}, {reviewing, .2, 1}, {suspending, .12, .6}, {goingBack, .15, 1}, {pairing, .06, .8},
-		{savingPlans, .2, .7}, {approving, .08, 1},
+		{savingPlans, .2, .7}, {approving, .08, 1}, {twoPeople, .5, 1},
+		{typed, .25, 1}, {sharing, .5, .8}, {manifests, .35, .8}, {cordoning, .06, .5},
 	}
 )
 

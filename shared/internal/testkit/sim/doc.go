@@ -15,7 +15,7 @@
 //	provider.go, applier.go   those who make things
 //	cluster.go                Namespaces, objects that are taken over, and one that is only read
 //	document.go, edit.go      random graphs and their edits
-//	naming.go, write.go       renames and modules; a document as its user writes it
+//	naming.go, write.go       renames; a document as its user writes it
 //	user.go                   commands
 //	check.go                  plans, reads, and what is handed back to providers
 //	world.go, unasked.go      the checks on each request as it arrives

@@ -25,6 +25,8 @@ type document struct {
 	on                bool
 	halts             bool
 	certified, manual bool
+	// typed says that its inputs and those of its modules have schemas.
+	typed bool
 	// secret, if set, is a sensitive input that goes into every real resource.
 	secret       string
 	timeout, ttl time.Duration
@@ -48,6 +50,8 @@ type declaration struct {
 	keysFrom string
 	// mapped asks for keys to be written as a map.
 	mapped bool
+	// plain asks for it to be written under manifests.
+	plain bool
 	// gate is the parent whose output "on" is its includeWhen, or gateInput.
 	gate string
 	// within is the parent that is its Namespace, and via the one that registers its provider.
@@ -124,6 +128,7 @@ func (doc *document) mend() {
 		d := &doc.declarations[i]
 		d.mendEdges(&document{declarations: doc.declarations[:i], on: doc.on})
 		d.mendFields()
+		doc.mendManifests(d)
 	}
 }
 

@@ -26,7 +26,7 @@ func baseName(i int) string {
 
 // newDocument returns a random graph.
 func (s *sim) newDocument(name string) *document {
-	doc := &document{name: name, on: s.chance(.7), halts: s.happens(halting), timeout: s.timeout()}
+	doc := &document{name: name, on: s.chance(.7), halts: s.happens(halting), typed: s.happens(typed), timeout: s.timeout()}
 	size := 1 + s.IntN(4)
 	if name == firstRun && s.happens(sprawling) {
 		size = pick(s.dice, 12, 12, 24, 40, largeGraph)
@@ -160,7 +160,7 @@ func (s *sim) drawType(d *declaration, doc *document, earlier []declaration) {
 }
 
 func (s *sim) drawObject(d *declaration, earlier []declaration) {
-	d.typ, d.provider = api.TypeKubernetes, clusterName
+	d.typ, d.provider, d.plain = api.TypeKubernetes, clusterName, s.happens(manifests)
 	switch i := slices.IndexFunc(earlier, func(d declaration) bool { return d.namespace }); {
 	case i >= 0 && s.chance(.7):
 		d.within = earlier[i].base

@@ -9,10 +9,7 @@ import (
 // rollBack asks for one of the run's generations again.
 func (u *user) rollBack() {
 	// A command that is on its way could give the number to another document.
-	unanswered := slices.ContainsFunc(u.commands, func(c *command) bool {
-		_, err := u.inspect.Receipt(u.ctx, c.id)
-		return c.user == u && err != nil
-	})
+	unanswered := slices.ContainsFunc(u.commands, func(c *command) bool { return c.user == u && !u.answered(c) })
 	generations := u.generations()
 	if unanswered || len(generations) == 0 {
 		return

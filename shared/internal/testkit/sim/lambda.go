@@ -105,6 +105,9 @@ func (s *sim) invoke(f *function, handler func(*router.Router)) {
 // handle acknowledges the messages that the handler was done with, if it lives to say so.
 func (s *sim) handle(r *router.Router, name string, batch []queue.Message) {
 	s.traceBatch(batch)
+	if name == stack.Commands() {
+		s.nameSenders(batch)
+	}
 	errs := r.Handle(s.ctx, name, batch)
 	if !s.alive() || s.happens(killed) {
 		s.current.dead = true

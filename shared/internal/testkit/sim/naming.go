@@ -15,6 +15,8 @@ type naming struct {
 	spelled bool
 	// inModule says that the resource is the only one of a module.
 	inModule bool
+	// listedAs, if set, is its name among the manifests of its entry.
+	listedAs string
 }
 
 // inner is the name of a resource inside its module.
@@ -29,6 +31,9 @@ func (n naming) shown(key string) string {
 	if n.inModule {
 		name += "." + inner
 	}
+	if n.listedAs != "" {
+		name += "." + n.listedAs
+	}
 	return name
 }
 
@@ -41,7 +46,8 @@ func instanceName(name, key string) string {
 
 // splitName is the reverse of shown, and undoes renames too.
 func splitName(name string) (base, key string) {
-	name, key, _ = strings.Cut(strings.TrimSuffix(name, "."+inner), "[")
+	name, _, _ = strings.Cut(name, ".")
+	name, key, _ = strings.Cut(name, "[")
 	base, _, _ = strings.Cut(name, "_")
 	return base, strings.TrimSuffix(key[strings.IndexByte(key, '-')+1:], "]")
 }

@@ -27,7 +27,7 @@ func (s *sim) restamp() {
 func (doc *document) forbidding(d *declaration) any {
 	for _, base := range d.reads {
 		if parent := doc.find(base); parent.real() && !parent.each() {
-			return "${" + parent.name + `.ref != ""}`
+			return "${" + parent.variable() + `.ref != ""}`
 		}
 	}
 	return true

@@ -129,6 +129,7 @@ func (p *provider) see(body string) {
 	p.checkHandedBack(op.thing, r)
 	if !op.deletes {
 		p.checkPoliced(op.thing, r.Spec)
+		p.checkNotCordoned(op)
 	}
 	p.checkNotSuspended(op)
 	p.arrived(op)

@@ -37,7 +37,7 @@ func (s *sim) checkVouchedFor(op *operation) {
 	unknowable := func(d declaration) bool {
 		return d.gate != "" || d.keysFrom != "" || d.inModule && d.typ == api.TypeKubernetes
 	}
-	if s.has(latecomer) || s.has(abandoning) || s.has(registering) || slices.ContainsFunc(s.users[op.thing.run].documents, func(doc *document) bool {
+	if slices.ContainsFunc([]Trait{latecomer, abandoning, registering, cordoning}, s.has) || slices.ContainsFunc(s.users[op.thing.run].documents, func(doc *document) bool {
 		d := doc.find(op.spec.base)
 		return d != nil && d.version == op.spec.version && (!doc.certified || slices.ContainsFunc(doc.declarations, unknowable))
 	}) {
@@ -124,6 +124,8 @@ func (u *user) unblock() {
 	switch status, _ := u.summary(); {
 	case status.Suspended:
 		u.resume()
+	case status.Rollout.WaitsForApproval() && !approvable(status.Rollout.Approval):
+		u.decide(api.EventReject)
 	case status.Rollout.WaitsForApproval():
 		u.decide(api.EventApprove)
 	case len(u.providerless()) > 0:

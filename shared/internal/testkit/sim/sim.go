@@ -91,6 +91,9 @@ type sim struct {
 	setting    setting
 	listener   *listener
 	ballots    map[string]*ballot
+	cordon     cordon
+	// modules names all that have been registered.
+	modules []string
 
 	users    map[string]*user
 	userList []*user
@@ -222,8 +225,12 @@ func (s *sim) storm() {
 	writers := slices.DeleteFunc(slices.Clone(s.userList), func(u *user) bool { return u.name == triggeredRun })
 	for range len(writers) + s.IntN(5) {
 		u := pick(s.dice, writers...)
+		if s.happens(cordoning) {
+			s.cordonOnce()
+		}
 		u.act()
 		s.dawdle()
+		s.spoilModules()
 		if s.has(approving) && s.chance(.7) {
 			u.decide(pick(s.dice, api.EventApprove, api.EventApprove, api.EventApprove, api.EventReject))
 			s.dawdle()
@@ -295,6 +302,7 @@ func (s *sim) tearDown() {
 		}
 	}
 	s.checkUnregistered()
+	s.deleteModules()
 	if s.listener != nil {
 		s.stopTriggers()
 	}

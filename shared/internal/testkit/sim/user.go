@@ -46,6 +46,10 @@ type command struct {
 	document *document
 	// plan is set if the apply is of a saved one.
 	plan *savedPlan
+	// modules names the registered ones that its document uses.
+	modules []string
+	// actor is set if someone other than the author sends it.
+	actor string
 	// awaited says that it has a replyto on which it has not been answered yet.
 	awaited bool
 	// behind has the commands that were sent after it and handled before it arrived.
@@ -76,7 +80,7 @@ func submit[T any](s *sim, c *command, data T) {
 	c.id, c.awaited = fmt.Sprint("command-", len(s.commands)), s.chance(.15)
 	s.commands = append(s.commands, c)
 	c.sent = s.now
-	e := api.Event{ID: c.id, Type: c.typ, Time: s.clock()}
+	e := api.Event{ID: c.id, Type: c.typ, Time: s.clock(), Actor: c.actor}
 	if c.user != nil {
 		e.Time = e.Time.Add(c.user.skew)
 	}
@@ -90,7 +94,7 @@ func submit[T any](s *sim, c *command, data T) {
 	later := len(s.commands)
 	s.after(s.aWhile(), func() {
 		for _, other := range s.commands[later:] {
-			if _, err := s.inspect.Receipt(s.ctx, other.id); err == nil && other.user == c.user {
+			if other.user == c.user && s.answered(other) {
 				c.behind = append(c.behind, other)
 			}
 		}
@@ -106,7 +110,24 @@ func (s *sim) hearReply(m queue.Message) {
 	}
 }
 
-func (s *sim) register(doc api.Document) { submit(s, &command{typ: api.EventApply}, doc) }
+func (s *sim) register(doc api.Document) *command {
+	c := &command{typ: api.EventApply}
+	submit(s, c, doc)
+	return c
+}
+
+func (s *sim) answered(c *command) bool {
+	_, err := s.inspect.Receipt(s.ctx, c.id)
+	return err == nil
+}
+
+// await runs until the commands have been answered, or a user would give up, and reports whether they have.
+func (s *sim) await(commands ...*command) bool {
+	unanswered := func() bool { return slices.ContainsFunc(commands, func(c *command) bool { return !s.answered(c) }) }
+	until := s.now + 4*visibility
+	s.runWhile(func() bool { return s.pending > 0 && s.now < until && unanswered() })
+	return !unanswered()
+}
 
 // act sends one random command.
 func (u *user) act() {
@@ -164,8 +185,12 @@ func (u *user) declare(doc *document) {
 }
 
 func (u *user) apply(doc *document) *command {
+	isNew := !slices.Contains(u.documents, doc)
 	u.declare(doc)
 	c := &command{typ: api.EventApply, user: u, document: doc}
+	if isNew && u.has(modules) && u.happens(sharing) {
+		c.modules = u.registerModules(doc.run())
+	}
 	u.submitApply(c)
 	return c
 }
@@ -174,6 +199,9 @@ func (u *user) submitApply(c *command) {
 	u.startProviders(c.document)
 	u.traceDocument(c.document)
 	doc := api.Document{Run: c.document.run()}
+	if c.modules != nil {
+		doc.Run.Modules = nil
+	}
 	if c.plan == nil {
 		submit(u.sim, c, doc)
 	} else {

@@ -26,9 +26,12 @@ func (doc *document) run() *api.Run {
 	for i := range doc.declarations {
 		d := &doc.declarations[i]
 		resource := doc.resource(d)
-		if d.inModule {
-			r.Modules[d.base] = moduleOf(d.base, resource)
-			resource = useOf(d.base, resource)
+		switch {
+		case d.inModule:
+			r.Modules[doc.moduleName(d)] = doc.moduleOf(d, resource)
+			resource = doc.useOf(d, resource)
+		case d.listedAs != "":
+			resource = asManifests(resource)
 		}
 		doc.writeShape(d, &resource)
 		r.Resources = append(r.Resources, resource)
@@ -36,6 +39,9 @@ func (doc *document) run() *api.Run {
 	r.Outputs = api.Object{"ref": doc.ref(doc.declarations[len(doc.declarations)-1].base), "edition": doc.edition}
 	if doc.secret != "" {
 		r.Inputs["secret"], r.SensitiveInputs, r.Outputs["secret"] = doc.secret, []string{"secret"}, secretInput
+	}
+	if doc.typed {
+		declareParameters(r)
 	}
 	return r
 }
@@ -52,7 +58,7 @@ func (doc *document) ref(base string) string {
 	case d.each():
 		return `${` + d.name + `.map(i, i.ref).join(",")}`
 	default:
-		return `${` + d.name + `.ref}`
+		return `${` + d.variable() + `.ref}`
 	}
 }
 
@@ -69,7 +75,7 @@ func (doc *document) writeShape(d *declaration, r *api.Resource) {
 	}
 	switch {
 	case d.keysFrom != "":
-		r.ForEach.Data = "${" + doc.find(d.keysFrom).name + ".zones}"
+		r.ForEach.Data = "${" + doc.find(d.keysFrom).variable() + ".zones}"
 	case d.isMap():
 		elements := map[string]any{}
 		for _, key := range d.keys {
@@ -87,7 +93,7 @@ func (doc *document) writeShape(d *declaration, r *api.Resource) {
 	if d.gate == gateInput {
 		r.IncludeWhen = "${inputs.on}"
 	} else if d.gate != "" {
-		r.IncludeWhen = api.Condition("${" + doc.find(d.gate).name + ".on}")
+		r.IncludeWhen = api.Condition("${" + doc.find(d.gate).variable() + ".on}")
 	}
 }
 
@@ -187,31 +193,5 @@ func (doc *document) objectName(d *declaration, key string) string {
 	}
 	return name
 }
-
-// moduleOf returns a module that makes r, with each field of its spec as an input.
-func moduleOf(name string, r api.Resource) *api.Module {
-	m := &api.Module{Name: name, Parameters: map[string]api.Object{}, Outputs: api.Object{}}
-	spec := api.Object{}
-	for field := range r.Spec {
-		m.Parameters[inputFor(field)], spec[field] = api.Object{}, "${inputs."+inputFor(field)+"}"
-	}
-	for _, output := range []string{"ref", "on", "zones"} {
-		m.Outputs[output] = "${" + inner + "." + output + "}"
-	}
-	r.Name, r.Spec = inner, spec
-	m.Resources = []api.Resource{r}
-	return m
-}
-
-// useOf returns the use of moduleOf that stands for r.
-func useOf(name string, r api.Resource) api.Resource {
-	use := api.Resource{Module: name, Spec: api.Object{}}
-	for field, value := range r.Spec {
-		use.Spec[inputFor(field)] = value
-	}
-	return use
-}
-
-func inputFor(field string) string { return "the_" + field }
 
 func list(texts []string) []any { return lists.Map(texts, func(text string) any { return text }) }
