@@ -299,7 +299,7 @@ func (r *Resource) LeftBehind(t Token, report api.Report, when Dating, now Time)
 	switch f := r.failedApplies().withNonce(t.Nonce); {
 	case f != nil && f.saysMayExist(report, when):
 		left = f.Last
-	case r.Op.Nonce == t.Nonce && r.NeedsTeardown():
+	case r.Op.Nonce == t.Nonce && r.NeedsTeardown() && report.Status != api.Deleted:
 		// It was recorded by a handler that had yet to hear of the deletion.
 	default:
 		return "", Event{}
