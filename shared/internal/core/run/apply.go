@@ -47,6 +47,11 @@ func renderHash(n *graph.Node, rendered graph.Rendered) string {
 	return fingerprint(n.Type, rendered.Provider, strconv.FormatBool(n.Adopt), string(encode(rendered.Spec)))
 }
 
+// policyHash fingerprints which outside policies are asked, and about which spec.
+func policyHash(v policy.Verdict) string {
+	return fingerprint(string(encode(v.Spec)), string(encode(v.Outside)))
+}
+
 // applyPolicies applies policy and placement to a rendered spec and acts on the verdict.
 func (s *step) applyPolicies(scope graph.Scope, rendered graph.Rendered) {
 	if name := s.slippedPast(); name != "" {
@@ -59,7 +64,7 @@ func (s *step) applyPolicies(scope graph.Scope, rendered graph.Rendered) {
 	verdict := s.Catalog.rules.Judge(facts)
 	policySum := ""
 	if verdict.Outcome == policy.Approve && len(verdict.Outside) > 0 {
-		policySum = fingerprint(string(encode(verdict.Spec)), string(encode(verdict.Outside)))
+		policySum = policyHash(verdict)
 		r.LastQuestion = fingerprint(policySum, renderSum, s.Catalog.stamp())
 		switch {
 		case r.Succeeded && renderSum == r.RenderHash && policySum == r.PolicyHash && s.node.Type != api.TypeRunRead && !s.dueForReplacement() && !s.mustReapply():

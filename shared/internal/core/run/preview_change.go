@@ -123,10 +123,12 @@ func (p *Preview) decide(c *Planned, spec api.Object) {
 	r := c.Resource
 	want := p.desire(c.Node, c.Name)
 	want.provider, want.spec, want.reapply = c.Provider, Blob{Data: encode(spec)}, r.needsReapply(c.Node, true)
-	if len(c.Rendered.UnknownPaths) > 0 {
+	switch {
+	case c.known():
+	case len(c.Rendered.UnknownPaths) == 0 && r.RenderHash == renderHash(c.Node, c.Rendered) && r.PolicyHash == policyHash(c.Verdict):
+		want.spec = r.Spec // outside policies are not asked the same question again
+	default:
 		want.spec.Data = append(want.spec.Data, '\n') // so that it equals no stored spec, even one that spells out api.Unknown
-	} else if len(c.Verdict.Outside) > 0 && r.RenderHash == renderHash(c.Node, c.Rendered) {
-		want.spec = r.Spec // outside policies are not asked again about the same rendering
 	}
 	have, retired := p.asApplyFinds(r, want), p.retired(r)
 	if r.IsEach() {
