@@ -186,30 +186,3 @@ func TestARunThatCannotBeReadFailsNoOtherInItsBatch(t *testing.T) {
 	h.RequirePhase("sound", api.PhaseReady)
 	assert.Len(t, h.Queues.Peek(callbacks), 1)
 }
-
-func TestAParentThatIsOlderThanTheDependentReadWithItReplacesNothing(t *testing.T) {
-	h, p := setUp(t)
-	p.Hold("apply b", "apply slow")
-	var meanwhile func()
-	h.InterceptTable(tabletest.Funcs{Get: func(ctx context.Context, next table.Table, keys ...table.Key) ([]table.Item, error) {
-		items, err := next.Get(ctx, keys...)
-		c := slices.IndexFunc(keys, func(key table.Key) bool { return key.SK == "r#c" })
-		if overtake := meanwhile; overtake != nil && c >= 0 {
-			meanwhile = nil
-			overtake()
-			late, err := next.Get(ctx, keys[c])
-			require.NoError(t, err)
-			items[c] = late[0]
-		}
-		return items, err
-	}})
-	// With this many parents c is not read ahead, but together with b.
-	h.Apply(shop(plainA, "name: x, type: thing", "name: y, type: thing", "name: slow, type: thing", "name: b, type: thing",
-		"name: c, type: thing, dependsOn: [a, x, y], replaceOnChange: true, spec: {parent: '${b.id}'}"))
-
-	meanwhile = func() { p.Report("apply b", api.Report{Status: api.Running, Outputs: api.Object{"id": "second"}}) }
-	p.Report("apply b", api.Report{Status: api.Running, Outputs: api.Object{"id": "first"}})
-	assert.Empty(t, p.All("delete c"))
-	require.Len(t, p.All("apply c"), 1)
-	assert.Equal(t, "second", p.Last("apply c").Spec["parent"])
-}

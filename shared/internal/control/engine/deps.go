@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/cairn/cairn/internal/lists"
-	"github.com/cairn/cairn/shared/internal/control/store"
 	"github.com/cairn/cairn/shared/internal/core/run"
 )
 
@@ -42,6 +41,7 @@ func (s *session) loadWave(ctx context.Context, keys []string) ([]*visit, error)
 		if err != nil {
 			return nil, err
 		}
+		v.suspect = s.suspectParents(v)
 		visits = append(visits, v)
 	}
 	return visits, s.Store.FillSent(ctx, s.head.ID, lists.Map(visits, func(v *visit) *run.Resource { return &v.r })...)
@@ -135,22 +135,6 @@ func (s *session) inputs(ctx context.Context, key string, own *run.Expansion) (r
 		s.footprint.inputs += b.Len() - len(b.Data)
 	}
 	return inputs, true, s.Store.Fill(ctx, s.head.ID, blobs...)
-}
-
-// confirmInputs returns store.ErrMoved unless the inputs are still as they were read. A read is no snapshot, so
-// they may be older than the resource that was read with them. An update made from those is made again at
-// its outcome, but nothing brings back what a replacement has destroyed. It is safe in a write phase.
-func (s *session) confirmInputs(ctx context.Context, inputs run.Inputs) error {
-	for read := range slices.Chunk(inputs.Resources(), readAtOnce) {
-		latest, err := s.Store.Load(ctx, store.Want{RunID: s.head.ID, Keys: lists.Map(read, func(r *run.Resource) string { return r.Key })})
-		if err != nil {
-			return err
-		}
-		if run.Premise(latest.Resources) != run.Premise(read) {
-			return store.ErrMoved
-		}
-	}
-	return nil
 }
 
 func (s *session) retired(ctx context.Context, r *run.Resource) ([]run.Resource, error) {

@@ -110,6 +110,17 @@ func atRest(s story) {
 	s.step("sweep")
 }
 
+// news has the root of a READY run report another id, which its dependents read.
+func news(dependents ...string) func(story) {
+	return func(s story) {
+		s.Apply("{name: shop, resources: [{name: root, type: thing}, {name: other, type: thing}, {" + strings.Join(dependents, "}, {") + "}]}")
+		s.step("create")
+		s.provider.Report("apply root", api.Report{Status: api.Running, Outputs: api.Object{"id": "moved"}})
+		s.RequirePhase("shop", api.PhaseReady)
+		s.step("news")
+	}
+}
+
 var stories = []struct {
 	name string
 	tell func(story)
@@ -128,6 +139,16 @@ var stories = []struct {
 	{"failures", failures},
 	{"slow", slowProvider},
 	{"rest", atRest},
+	{"siblings", news(
+		`name: a, type: thing, spec: {of: "${root.id}${other.id}"}`, `name: b, type: thing, spec: {of: "${root.id}${other.id}"}`,
+		`name: c, type: thing, spec: {of: "${root.id}${other.id}"}`,
+	)},
+	{"values", news(
+		`name: a, type: value, spec: {id: "${root.id}"}`, `name: b, type: value, spec: {id: "${a.id}"}`,
+		`name: c, type: value, spec: {id: "${b.id}"}`, `name: d, type: thing, spec: {of: "${c.id}"}`,
+	)},
+	{"instances", news(`name: a, type: thing, forEach: [x, y, z], spec: {of: "${root.id}"}`)},
+	{"replaced", news(`name: a, type: thing, replaceOnChange: true, spec: {of: "${root.id}"}`)},
 }
 
 // countRequests returns a line for each step of each story: its name, its requests to the table, and its sends.

@@ -21,6 +21,8 @@ type visit struct {
 	r     run.Resource
 	deps  run.Deps
 	step  run.StepResult
+	// suspect has the parents to confirm before a drastic step: see torn.go.
+	suspect []*run.Resource
 	// again says that the decision must be made anew from a fresh reading.
 	again bool
 	// begun says that a decision has been made. A visit without one is passed on.
@@ -86,8 +88,8 @@ func (s *session) follow(ctx context.Context, v *visit, ahead bool) error {
 	wrote := v.r.Rev != v.found.Rev
 	// After any outcome the inputs are read again, since a handler that changed
 	// them meanwhile may have found nothing to do here. One that met a claim for an
-	// outside policy comes back by itself.
-	reread := wrote && v.deps.Opinions == nil && !f.Busy(r) && (s.head.Stage == run.Converge || !s.head.Settled(r))
+	// outside policy comes back by itself, so that takes another visit only if it has emptied the slot.
+	reread := wrote && (v.deps.Opinions == nil || s.untouched(r)) && !f.Busy(r) && (s.head.Stage == run.Converge || !s.head.Settled(r))
 	unconfirmed := ahead && !wrote && !s.walk.undisturbed[r.Key]
 	if v.err == nil && (v.again || reread || unconfirmed) {
 		s.walk.enqueue(r.Key)
@@ -144,8 +146,8 @@ func (s *session) commitVisit(ctx context.Context, v *visit) error {
 	if !v.step.Changed {
 		return nil
 	}
-	if v.step.ReplacesAgain {
-		if err := s.confirmInputs(ctx, v.deps.Inputs); err != nil {
+	if v.step.Drastic {
+		if err := s.confirm(ctx, v.suspect); err != nil {
 			return err
 		}
 	}

@@ -168,6 +168,8 @@ func (s *step) expand(scope graph.Scope) {
 	}
 	if !same {
 		r.Spec.set(encode(last.succeed(next)))
+		dropped := lists.Without(graph.Keys(last.Items), graph.Keys(next.Items)...)
+		s.result.Drastic = s.result.Drastic || len(dropped) > 0
 	}
 	r.Edges.setWords(next.Edges)
 	// The instances that were seen are those of the last expansion.

@@ -32,7 +32,7 @@ func (s *step) prepareSlot(want desired) bool {
 		s.fail(Indeterminate, applyRefused, api.ReasonNotShown, notShown("replaced ("+c.why+")"))
 		return false
 	}
-	s.result.ReplacesAgain = c.replaces() && s.before.Handled
+	s.result.Drastic = c.replaces() || c.kind == restore
 	switch c.kind {
 	case keep, update:
 		return true

@@ -88,8 +88,9 @@ type StepResult struct {
 	Undisturbed bool
 	// Repeat says that a report, heard for the first time, only bears out what a settled resource had.
 	Repeat bool
-	// ReplacesAgain says that it replaces what this pass has applied, because an input has changed since.
-	ReplacesAgain bool
+	// Drastic says that what its parents hold has it replaced, left out or failed, or has taken instances from it.
+	// Unlike an update, that is not put right by the next step.
+	Drastic bool
 	// WatchCatalog says that a change to a Provider or a Policy may unblock it.
 	WatchCatalog bool
 
@@ -193,6 +194,8 @@ func (f *Context) Next(r Resource, deps Deps) StepResult {
 		s.forget(s.r.ForgetReason, s.r.Message)
 	case f.Head.Stage == Converge && f.wants(s.node, r.Key, deps.Expansion):
 		s.converge()
+		leftOut, failed := s.r.Skipped && !s.before.Skipped, s.r.Failure != 0 && s.before.Failure == 0
+		s.result.Drastic = s.result.Drastic || leftOut || failed
 	case f.Head.Stage.removes() && f.Order.Has(r.Key):
 		s.cause = causeDependents
 		s.remove()

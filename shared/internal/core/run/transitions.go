@@ -21,7 +21,7 @@ var (
 	excludedButExists = state("it is left out, and exists", api.PendingDeletion, states{api.Running, api.Pending, api.Provisioning, api.Failed, api.Skipped})
 	createWaits       = state("an apply waits for a provider, a policy or a value", api.Pending, states{api.Provisioning, api.Deleted, api.Failed, api.Running, api.Skipped})
 	updateWaits       = state("an update waits for a provider, a policy or a value", api.Running, states{api.Provisioning, api.Failed, api.Pending})
-	policiesAsked     = state("outside policies are asked", api.Provisioning, states{api.Pending, api.Running, api.Failed, api.Deleted, api.Skipped})
+	policiesAsked     = state("outside policies are asked", api.Provisioning, states{api.Pending, api.Running, api.Failed, api.Deleted, api.Skipped, api.PendingDeletion})
 	applyRefused      = state("it cannot be rendered, or is refused", api.Failed, states{api.Pending, api.Provisioning, api.Running, api.Deleted, api.Skipped, api.PendingDeletion})
 	instancesStarted  = state("a forEach has instances to wait for", api.Provisioning, states{api.Pending, api.Running, api.Deleted, api.Failed, api.Skipped, api.PendingDeletion})
 	notReady          = state("it exists and is not ready", api.Provisioning, states{api.Running, api.PendingDeletion, api.Pending, api.Failed})
