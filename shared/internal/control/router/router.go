@@ -6,6 +6,7 @@
 package router
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,7 +46,9 @@ type Config struct {
 	Sender     queue.Sender
 	HTTP       *outbound.Client
 	Parameters outbound.Parameters
-	Env        ambient.Env
+	// Outside, if set, is asked in place of the policies' services.
+	Outside engine.Outside
+	Env     ambient.Env
 	// Visibility is the visibility timeout of the stack's queues.
 	Visibility time.Duration
 	// Sweep is how often Sweep is called, or zero if it is not.
@@ -88,7 +91,7 @@ func New(cfg Config) *Router {
 			api.DriverKubernetes: kube.New(cfg.Table, cfg.Sender, cfg.Stack, cfg.Env),
 			api.DriverATProto:    atproto.New(cfg.HTTP, secrets, cfg.Env),
 		},
-		Outside: outside.New(cfg.HTTP), OnProvider: cfg.OnProvider,
+		Outside: cmp.Or[engine.Outside](cfg.Outside, outside.New(cfg.HTTP)), OnProvider: cfg.OnProvider,
 		CatalogHooks: []engine.CatalogHook{wakeQueue(cfg), trigger.NewReader(cfg.Table, runs, cfg.Env).Removal},
 	})
 	triggers := trigger.New(trigger.Config{Base: base, Table: cfg.Table, HTTP: cfg.HTTP, Secrets: secrets})

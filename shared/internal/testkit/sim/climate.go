@@ -97,6 +97,7 @@ const (
 	renewing     Trait = "replace"
 	inquiring    Trait = "plan and drift"
 	policed      Trait = "policies"
+	consulting   Trait = "outside policy"
 	denied       Trait = "a policy denies"
 	protecting   Trait = "Protect"
 	expiring     Trait = "ttl"
@@ -148,7 +149,7 @@ var (
 		{namespaces, .2, .6}, {adopting, .35, .5}, {importing, .12, .5}, {modules, .12, .5}, {registering, .08, .6},
 		{rekeying, .08, 1}, {sprawling, .006, 1}, {reviewing, .2, 1}, {suspending, .12, .6}, {goingBack, .15, 1}, {pairing, .06, .8},
 		{savingPlans, .2, .7}, {approving, .08, 1}, {twoPeople, .5, 1},
-		{typed, .25, 1}, {sharing, .5, .8}, {manifests, .35, .8}, {cordoning, .06, .5},
+		{typed, .25, 1}, {sharing, .5, .8}, {manifests, .35, .8}, {cordoning, .06, .5}, {consulting, .07, 1},
 	}
 )
 

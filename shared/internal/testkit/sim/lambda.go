@@ -87,8 +87,8 @@ func (s *sim) invoke(f *function, handler func(*router.Router)) {
 	} else {
 		start = s.upTo(50 * time.Millisecond)
 		instance = router.New(router.Config{
-			Stack: stack, Table: s.faulty, Sender: faultySender{s}, Env: s.env(s.skew(functionSkew)), Visibility: visibility,
-			Log: slog.New(logWatch{s}), Metrics: &metricstest.Counter{},
+			Stack: stack, Table: s.faulty, Sender: faultySender{s}, Outside: policyService{s},
+			Env: s.env(s.skew(functionSkew)), Visibility: visibility, Log: slog.New(logWatch{s}), Metrics: &metricstest.Counter{},
 		})
 	}
 	p.deadline = s.now + start + lambdaTimeout

@@ -1,9 +1,17 @@
 package sim
 
-import "github.com/cairn/cairn/shared/api"
+import (
+	"context"
+
+	"github.com/cairn/cairn/shared/api"
+	"github.com/cairn/cairn/shared/internal/lang/policy"
+)
 
 // placedType is a type that no document pins. A policy keeps it from the provider that would come first.
 const placedType = "volume"
+
+// auditedType is the one that an outside service patches.
+const auditedType = "disk"
 
 // registerPolicies has every spec stamped, some denied and some placed.
 func (s *sim) registerPolicies() {
@@ -23,6 +31,22 @@ func (s *sim) restamp() {
 	}})
 }
 
+// registerService has a service judge every disk, or everything.
+func (s *sim) registerService() {
+	match := pick[api.Condition](s.dice, `${resource.type == "`+auditedType+`"}`, "")
+	s.register(api.Document{Policy: &api.Policy{Name: "audit", Match: match, Endpoint: "https://policy.example/audit"}})
+}
+
+// policyService plays that service. It patches a disk and approves the rest, unless the call fails.
+type policyService struct{ *sim }
+
+func (p policyService) Ask(_ context.Context, _ api.Policy, f policy.Facts, _ policy.Verdict) (policy.Opinion, error) {
+	if err := p.call(); err != nil || f.Type != auditedType {
+		return policy.Opinion{}, err
+	}
+	return policy.Opinion{Patch: api.Object{"audited": true}}, p.inject(lostReply)
+}
+
 // forbidding returns true, if it can in a way that is known only once a parent is ready.
 func (doc *document) forbidding(d *declaration) any {
 	for _, base := range d.reads {
@@ -36,6 +60,8 @@ func (doc *document) forbidding(d *declaration) any {
 // checkPoliced checks a spec that is about to be applied.
 func (s *sim) checkPoliced(t *thing, spec map[string]any) {
 	switch {
+	case s.has(consulting) && t.typ == auditedType && spec["audited"] == nil:
+		s.violate(Policed, "%s was asked for without the outside service's patch", t)
 	case !s.has(policed):
 	case spec["forbidden"] != nil:
 		s.violate(Policed, "%s was asked for with a spec that is denied", t)

@@ -199,6 +199,9 @@ func (s *sim) setUp() {
 	if s.happens(policed) {
 		s.registerPolicies()
 	}
+	if s.happens(consulting) {
+		s.registerService()
+	}
 	if s.happens(approving) {
 		s.requireApprovals()
 	}

@@ -97,6 +97,16 @@ var mutants = []mutant{
 		new: "	spec := encode(rendered.Spec)\n",
 	},
 	{
+		without: "the opinion of an outside service", file: "core/run/apply.go", check: sim.Policed,
+		old: "		verdict = s.Catalog.rules.Conclude(facts, s.deps.Opinions)\n",
+		new: "",
+	},
+	{
+		without: "the cordon", file: "lang/policy/place.go", check: sim.Policed,
+		old: "{ return !p.Cordoned })\n",
+		new: "{ return true })\n",
+	},
+	{
 		without: "the standstill of a suspended run", file: "core/run/step.go", check: sim.StandsStill,
 		old: "	s.deps = deps\n	if f.Head.Suspended() {\n",
 		new: "	s.deps = deps\n	if false {\n",
@@ -105,6 +115,11 @@ var mutants = []mutant{
 		without: "the hold on what needs approval", file: "control/rollout/hold.go", check: sim.Approved,
 		old: "	holds := asks || (!noop && p.Ruling().Holds())\n",
 		new: "	holds := asks\n",
+	},
+	{
+		without: "the second person", file: "core/run/approval.go", check: sim.Approved,
+		old: "	case by.Principal() == a.Requested.Principal():\n",
+		new: "	case false:\n",
 	},
 }
 
