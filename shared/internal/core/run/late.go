@@ -218,6 +218,8 @@ func (s *step) noteReport(nonce string, report api.Report, when Dating) {
 	case s.before.Succeeded && nonce == r.Op.Nonce:
 		r.Op.Existed = true // no repeat of this failure can say that nothing was made
 	case !f.saysMayExist(report, when):
+		// It may have said so the first time, to a handler that died once it had stored that.
+		s.result.Late = Parse(r.Key).Retired && r.MayExist
 	case f.Last.ID == r.ID && !r.Destroyed:
 		s.result.Late = !s.before.MayExist || s.before.failedApplies().withNonce(nonce) != nil
 		if r.Op.Open && r.Op.Verb == driver.Delete {

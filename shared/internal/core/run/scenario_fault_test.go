@@ -17,6 +17,7 @@ import (
 	"github.com/cairn/cairn/shared/internal/sys/queue/queuetest"
 	"github.com/cairn/cairn/shared/internal/sys/table"
 	"github.com/cairn/cairn/shared/internal/sys/table/tabletest"
+	"github.com/cairn/cairn/shared/internal/testkit/enginetest"
 )
 
 // faults is what a scenario has arranged to go wrong.
@@ -67,9 +68,13 @@ func (s *scenario) send(c step, to string, typ api.EventType, data any) string {
 	return id
 }
 
-// deliver sends held messages, by their numbers, as one batch.
+// deliver sends held messages, by their numbers, as one batch. With pause= the handler of the callbacks stops at that point.
 func (s *scenario) deliver(c step) {
 	for _, arg := range c.CmdArgs {
+		if arg.Key == "pause" {
+			s.pause(c, enginetest.Stack.Callbacks(), c.option("pause", ""))
+			continue
+		}
 		n, err := strconv.Atoi(arg.Key)
 		require.NoError(c.t, err)
 		s.SendBody(s.held[n-1].Queue, s.held[n-1].Body)
