@@ -41,10 +41,16 @@ func (u *user) receipt(c *command) api.Receipt {
 	return receipt
 }
 
-// moving reports whether the run is not at rest, or has a ttl to wait for.
+// moving reports whether the run is not at rest, or has something to wait for that the sweeper brings.
 func (u *user) moving() bool {
 	status, found := u.summary()
-	return found && (!status.Phase.AtRest() || status.Suspended || u.expiring(status) || len(u.providerless()) > 0)
+	return found && (!status.Phase.AtRest() || status.Suspended || u.expiring(status) || u.mayAwaitSweeper() || len(u.providerless()) > 0)
+}
+
+// mayAwaitSweeper reports whether a reply is missing that no redelivery owes. The duplicate of a message
+// that is acknowledged may be the one to notice a deadline, and does not come again if it fails.
+func (u *user) mayAwaitSweeper() bool {
+	return u.sweeps() && u.has(duplicated) && slices.ContainsFunc(u.commands, func(c *command) bool { return c.user == u && c.awaited })
 }
 
 // awaitsRun reports whether all that keeps a run from rest is a run.read of one

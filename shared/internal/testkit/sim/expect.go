@@ -65,6 +65,9 @@ func (e *expectation) expect(d *declaration) {
 			refs, byKey[key] = append(refs, o.ref), o.ref
 		}
 	}
+	if d.inModule && len(refs) < len(keys) {
+		return // a module's instances are parents one by one, and one that is left out takes its dependents with it
+	}
 	e.offers[d.base] = offer{ref: strings.Join(refs, ","), byKey: byKey}
 }
 
