@@ -21,7 +21,7 @@ func (j *job) apply(ctx context.Context) (provider.Result, error) {
 		return provider.Result{}, err
 	}
 	if err := j.admit(s, time.Now()); err != nil {
-		return provider.Result{State: j.currentMemo()}, err
+		return provider.Result{State: j.stateToReport()}, err
 	}
 	if refusal != nil {
 		return j.refuse(refusal)
@@ -54,7 +54,7 @@ func (j *job) apply(ctx context.Context) (provider.Result, error) {
 	next.Unfinished = &unfinished{Sequence: j.req.Sequence, Creating: creating}
 	if err := j.carryOut(ctx, p, next); err != nil {
 		// Even a create that failed and left no state may have made something.
-		return provider.Result{State: j.currentMemo()}, err
+		return provider.Result{State: j.stateToReport()}, err
 	}
 	return j.result(s), nil
 }
@@ -80,12 +80,12 @@ func (j *job) prepare(ctx context.Context, s spec) (*plan, error) {
 // refuse answers an apply that has changed nothing. A delete that follows
 // carries this spec, and must know not to use it.
 func (j *job) refuse(err error) (provider.Result, error) {
-	m := j.currentMemo()
+	state := j.stateToReport()
 	if begun := j.holds() && j.record.Sequence == j.req.Sequence; !begun {
-		m.Refused = digest(j.req.Spec)
+		state.Refused = digest(j.req.Spec)
 	}
-	if m.Identity == "" {
+	if state.Identity == "" {
 		err = provider.NothingMade(err)
 	}
-	return provider.Result{State: m}, err
+	return provider.Result{State: state}, err
 }

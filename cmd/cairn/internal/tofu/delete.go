@@ -124,7 +124,7 @@ func (j *job) destroy(ctx context.Context) error {
 // sent, of which perhaps nothing was applied, and whose providers may lead elsewhere.
 func (j *job) appliedSpec() (spec, error) {
 	candidates := []api.Object{j.req.Spec, j.req.PreviousSpec}
-	if j.memo.Refused == digest(j.req.Spec) && j.req.PreviousSpec != nil {
+	if j.reported.Refused == digest(j.req.Spec) && j.req.PreviousSpec != nil {
 		candidates = candidates[1:]
 	}
 	if !j.record.exists() {

@@ -75,7 +75,7 @@ func (j *job) breakDeadLock(ctx context.Context) error {
 // execute runs the apply, and reports whether the state holds all that it did.
 func (j *job) execute(ctx context.Context, p *plan) (known bool, err error) {
 	// From here on a delete carries the identity, whatever becomes of this runner.
-	if err := j.req.Progress(ctx, provider.Result{State: j.currentMemo(), Message: startNote(p)}); err != nil {
+	if err := j.req.Progress(ctx, provider.Result{State: j.stateToReport(), Message: startNote(p)}); err != nil {
 		return true, provider.Retryable(err)
 	}
 	var out events

@@ -16,8 +16,8 @@ import (
 	"github.com/cairn/cairn/shared/provider"
 )
 
-// memo is the provider's state, which Cairn keeps with the resource.
-type memo struct {
+// reportedState is the provider's state, which Cairn keeps with the resource.
+type reportedState struct {
 	// Identity and Workspace are those of the record.
 	Identity  string `json:"identity,omitempty"`
 	Workspace string `json:"workspace,omitempty"`
@@ -28,11 +28,11 @@ type memo struct {
 // job is the work on one request.
 type job struct {
 	*Runner
-	req     provider.Request
-	memo    memo
-	folder  *folder
-	backend *backend
-	secrets secrets
+	req      provider.Request
+	reported reportedState
+	folder   *folder
+	backend  *backend
+	secrets  secrets
 
 	workspace string
 	// adopting says that the workspace was made by someone else, and is being imported.
@@ -55,7 +55,7 @@ func (r *Runner) handle(ctx context.Context, req provider.Request, work func(*jo
 	j := &job{Runner: r, req: req, secrets: slices.Clone(r.operator.secrets)}
 	j.secrets.addByName(req.Spec)
 	j.secrets.addByName(req.PreviousSpec)
-	err := req.DecodeState(&j.memo)
+	err := req.DecodeState(&j.reported)
 	if err != nil {
 		return provider.Result{}, err
 	}
@@ -94,7 +94,7 @@ func (j *job) open(ctx context.Context, s spec) (err error) {
 	if importsWorkspace {
 		j.workspace = j.importID()
 	}
-	j.workspace = cmp.Or(j.memo.Workspace, j.workspace)
+	j.workspace = cmp.Or(j.reported.Workspace, j.workspace)
 	j.backend, err = j.openBackend(ctx, j.folder)
 	if name := recordWorkspace(j.workspace); err == nil && j.backend.has(name) {
 		j.record, err = j.backend.readRecord(ctx, name)
@@ -102,7 +102,7 @@ func (j *job) open(ctx context.Context, s spec) (err error) {
 	if err != nil {
 		return err
 	}
-	if j.memo.Identity != "" && j.memo.Identity != j.record.Identity {
+	if j.reported.Identity != "" && j.reported.Identity != j.record.Identity {
 		return fmt.Errorf("this runner's %s backend is not the one that the workspace %s was made in, or has lost it: "+
 			"start the runner with the same backend and --data-dir as before and retry, or abandon the resource", j.operator.backend, j.workspace)
 	}
@@ -194,18 +194,18 @@ func (j *job) nextRecord() record {
 	return next
 }
 
-// currentMemo names the record, if this resource has one.
-func (j *job) currentMemo() memo {
+// stateToReport names the record, if this resource has one.
+func (j *job) stateToReport() reportedState {
 	if j.record.Holder != j.req.ResourceID {
-		return memo{Identity: j.memo.Identity, Workspace: j.memo.Workspace}
+		return reportedState{Identity: j.reported.Identity, Workspace: j.reported.Workspace}
 	}
-	return memo{Identity: j.record.Identity, Workspace: j.workspace}
+	return reportedState{Identity: j.record.Identity, Workspace: j.workspace}
 }
 
 // result says what the state holds.
 func (j *job) result(s spec) provider.Result {
 	outputs, sensitive := j.state.outputs(s.isModule(), j.record.Outputs)
-	result := provider.Result{Outputs: outputs, Sensitive: sensitive, State: j.currentMemo()}
+	result := provider.Result{Outputs: outputs, Sensitive: sensitive, State: j.stateToReport()}
 	// What is alike on two hosts is not the same.
 	if !j.record.OwnProviders {
 		result.ExternalID = j.state.externalID()

@@ -74,7 +74,7 @@ var scenarios = map[string]func(r *rig){
 		r.begin(driver.Apply, post("one"))
 		r.lose()
 		r.round()
-		assert.Nil(r, r.text(), "nothing is written before the memo is stored")
+		assert.Nil(r, r.text(), "nothing is written before the driver's state is stored")
 		r.lose()
 		require.Equal(r, "one", r.text())
 		r.expect(r.teardown(), driver.Deleted, "")
