@@ -9,8 +9,8 @@ import (
 	"github.com/cairn/cairn/shared/internal/sys/batch"
 )
 
-// AckLinger is how long an acknowledgement may wait for others to share its request. It is far
-// below any visibility timeout, and only the next message of the same FIFO group waits with it.
+// AckLinger is how long an acknowledgement waits for others to share its request, once any request under
+// way is over. It is far below any visibility timeout, and only the next message of the same FIFO group waits with it.
 const AckLinger = 25 * time.Millisecond
 
 // Acks acknowledges the messages of one queue in the background.
