@@ -256,6 +256,9 @@ func (a *applier) write(op *operation) {
 	t := op.thing
 	op.answered = a.now
 	a.make(op)
+	if namespace := a.thingsByID[t.namespace]; namespace != nil {
+		t.namespaceResourceID = namespace.resourceID
+	}
 	switch {
 	case !t.up || a.happens(slow):
 		t.up = false

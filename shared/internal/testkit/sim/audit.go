@@ -184,7 +184,7 @@ func good(t api.Transition) bool {
 func (u *user) lastGood() (generation int64) {
 	for _, t := range u.history() {
 		if good(t) {
-			generation = t.Generation
+			generation = max(generation, t.Generation) // history is in order of time, by clocks that differ
 		}
 	}
 	return generation

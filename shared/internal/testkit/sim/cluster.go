@@ -16,6 +16,8 @@ const foreignPrefix = "old-"
 type object struct {
 	// namespace is the id of the Namespace that holds it, if a run declares that.
 	namespace string
+	// resourceID is that of its latest desire, and namespaceResourceID was its Namespace's when it was last written.
+	resourceID, namespaceResourceID string
 	// unmarked says that someone else's object has its name. That does not count as existing.
 	unmarked bool
 	// claim is the apply desire that it was last written for, and runID that desire's run.
@@ -31,7 +33,7 @@ func (a *applier) object(slot desire.Slot, owner desire.Owner) *thing {
 		id: target.Name, run: owner.Run, name: owner.Name, typ: api.TypeKubernetes, provider: clusterName, base: base, key: key,
 		object: object{namespace: target.Namespace, unmarked: strings.HasPrefix(target.Name, foreignPrefix)},
 	})
-	a.slots[t] = slot.ID
+	a.slots[t], t.resourceID = slot.ID, owner.ResourceID
 	return t
 }
 

@@ -131,10 +131,12 @@ func (doc *document) surelyHas(t *thing) bool {
 	return slices.Contains(d.keys, t.key)
 }
 
-// checkEmptied checks that a Namespace is not deleted with anything in it that its run still answers for.
+// checkEmptied checks that a Namespace is not deleted with anything in it that its run still answers for. No edge
+// leads from a retained object to a resource that has declared its Namespace since. That delete waits in the applier.
 func (s *sim) checkEmptied(namespace *thing) {
 	for _, t := range s.contents(namespace) {
-		if t.runID == namespace.runID && !s.leeway(t).forgettable && !s.leeway(namespace).forgettable {
+		redeclared := s.users[t.run].retains && t.namespaceResourceID != namespace.resourceID
+		if t.runID == namespace.runID && !redeclared && !s.leeway(t).forgettable && !s.leeway(namespace).forgettable {
 			s.violate(Unasked, "%s is deleted, which would take %s with it", namespace, t)
 		}
 	}
