@@ -192,7 +192,7 @@ func removalAnswer(view desire.View, owner desire.Owner) driver.Answer {
 		return driver.Answer{Status: driver.Deleted}
 	}
 	slot := view.Leaving[0]
-	if !slot.Removing(owner) {
+	if !slot.Removing(owner) && !slot.Deleting() {
 		return unmet(slot.ApplyCondition(), "restore", slot.Read.Target)
 	}
 	return unmet(slot.DeleteCondition(), "delete", slot.Read.Target)

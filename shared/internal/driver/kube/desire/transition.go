@@ -180,10 +180,11 @@ func (s Slot) swept() Slot {
 	return s
 }
 
-// awaited reports whether a resource that is leaving the slot waits for the applier.
+// awaited reports whether a resource that is leaving the slot waits for the applier. It waits for another's
+// delete too, which may have come before the applier had put that one's spec in the place of its own.
 func (s Slot) awaited(o Owner) bool {
 	yielded := s.Apply != nil && s.Apply.Yielded != nil && s.Apply.Yielded.is(o) && s.Unanswered()
-	return s.Removing(o) || yielded
+	return s.Removing(o) || s.Deleting() || yielded
 }
 
 func (s Slot) sameDesires(other Slot) bool {
