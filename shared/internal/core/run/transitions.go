@@ -35,7 +35,7 @@ var (
 	deleteReleased    = state("a delete could not be sent, or will be tried again", api.PendingDeletion, states{api.Deleting, api.Failed})
 	operationFailed   = state("an operation fails or times out, with no attempt left", api.Failed, states{api.Provisioning, api.Deleting, api.Running, api.Pending, api.PendingDeletion})
 	unwantedEnded     = state("an operation ends on what is no longer wanted", api.PendingDeletion, states{api.Provisioning, api.Failed, api.Deleting, api.Skipped, api.Running, api.Pending, api.Deleted})
-	vanished          = state("its provider says that it is gone", api.Deleted, states{api.Running, api.PendingDeletion, api.Provisioning, api.Failed, api.Pending})
+	vanished          = state("its provider says that it is gone", api.Deleted, states{api.Running, api.PendingDeletion, api.Provisioning, api.Failed, api.Pending, api.Skipped})
 	protectedVanished = state("it is protected and has vanished", api.Failed, states{api.Deleted, api.Pending, api.Skipped})
 
 	// When the run changes course: fence.go, and outcome.go for an earlier pass's operation.
