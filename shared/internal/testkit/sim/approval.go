@@ -30,8 +30,10 @@ func (s *sim) nameSenders(batch []queue.Message) {
 	}
 }
 
-// approvable is false if it takes a second person, and nobody knows who the first was.
-func approvable(a *api.Approval) bool { return a.SelfApproval || a.Requested.Sender != "" }
+// approvable is false if the run says that it takes a second person, and that nobody knows who the first was.
+func approvable(status api.RunStatus) bool {
+	return !strings.Contains(status.Message, "nobody can give")
+}
 
 // decide looks at what waits for approval, if anything does, and approves or rejects it.
 func (u *user) decide(verdict api.EventType) {
@@ -49,7 +51,8 @@ func (u *user) decide(verdict api.EventType) {
 	if u.has(twoPeople) && u.chance(.7) {
 		c.actor = reviewer
 	}
-	counts := verdict == api.EventApprove && (c.actor == reviewer || !u.has(twoPeople))
+	// Anyone may approve the end of a ttl if it is not known who set that.
+	counts := verdict == api.EventApprove && (c.actor == reviewer || !u.has(twoPeople) || waiting.Approval.Action == api.HeldExpiry)
 	for _, change := range waiting.Plan.Changes {
 		if counts && change.DestroysWhole() {
 			u.condemned = append(u.condemned, change.ResourceID)

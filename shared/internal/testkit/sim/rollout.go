@@ -124,7 +124,7 @@ func (u *user) unblock() {
 	switch status, _ := u.summary(); {
 	case status.Suspended:
 		u.resume()
-	case status.Rollout.WaitsForApproval() && !approvable(status.Rollout.Approval):
+	case status.Rollout.WaitsForApproval() && !approvable(status):
 		u.decide(api.EventReject)
 	case status.Rollout.WaitsForApproval():
 		u.decide(api.EventApprove)
