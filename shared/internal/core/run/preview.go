@@ -254,6 +254,9 @@ func (p *Preview) deletions() {
 			continue
 		}
 		c := api.Change{Name: r.Name, Type: r.Type, Group: p.groupOf(key), Provider: r.Provider, Action: api.ActionDelete, ResourceID: r.ID}
+		if a := p.Target.Address(key); a.Instance && p.open[a.Slot] {
+			c.Uncertain, c.Note = true, "it may be brought back, once the instances are known"
+		}
 		if other := order.Shared[key]; other != "" {
 			c.LeftInPlace, c.Note = true, "only forgotten: it is the same thing as "+other
 		} else if p.Head.releases(r) {
