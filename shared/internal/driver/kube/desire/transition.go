@@ -130,6 +130,8 @@ func (s Slot) deleting(o Owner, how Removal) Slot {
 // It changes nothing while the next step is the applier's, or when there is none.
 func (s Slot) leaving(o Owner, how Removal) Slot {
 	switch {
+	case s.Claimed(o) && !s.Apply.Active().Owner.is(o) && s.Unanswered():
+		// The object may still be as this claim made it.
 	case s.Claimed(o):
 		how.Adopted = how.Restore && s.Apply.Active().Adopt
 		s = s.unclaiming(o)
@@ -184,7 +186,7 @@ func (s Slot) swept() Slot {
 // delete too, which may have come before the applier had put that one's spec in the place of its own.
 func (s Slot) awaited(o Owner) bool {
 	yielded := s.Apply != nil && s.Apply.Yielded != nil && s.Apply.Yielded.is(o) && s.Unanswered()
-	return s.Removing(o) || s.Deleting() || yielded
+	return s.Claimed(o) || s.Removing(o) || s.Deleting() || yielded
 }
 
 func (s Slot) sameDesires(other Slot) bool {
