@@ -157,3 +157,24 @@ func TestAnyOneFailureOfAnApprovalIsRepairedByRedelivery(t *testing.T) {
 		reached = happened()
 	}
 }
+
+// If each answer asked everyone again, the requests would multiply for as long as any send kept failing.
+func TestThoseWhoHaveCertifiedAreNotAskedAgain(t *testing.T) {
+	w := live(t)
+	const enough = 20
+	sent := 0
+	w.InterceptQueues(queuetest.Funcs{Send: func(ctx context.Context, next queue.Queues, messages ...queue.Outgoing) []error {
+		errs := next.Send(ctx, messages...)
+		for i, m := range messages {
+			if strings.Contains(m.Body, string(api.EventResourcePrepare)) && sent < enough {
+				sent++
+				errs[i] = errors.New("the connection was lost")
+			}
+		}
+		return errs
+	}})
+	w.Apply(shop(2, manual))
+	w.Advance(2 * enginetest.Visibility)
+	w.requireRollout(api.RolloutPrepared, api.ReasonWaitingForCut)
+	assert.Equal(t, 2, sent)
+}

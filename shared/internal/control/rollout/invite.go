@@ -62,7 +62,8 @@ type Ask struct {
 	Onward bool `json:"onward,omitempty"`
 }
 
-// invite gives every participant its share, and sets the timer of the first deadline.
+// invite gives every participant its share, and sets the timer of the first deadline. It passes over those that have
+// certified since an earlier try: their answers lead here, so asking them again would multiply the requests.
 func (s *session) invite(ctx context.Context) error {
 	h, roster := s.Head, s.Descriptor.Roster
 	// A registration that changes is a new term.
@@ -73,6 +74,9 @@ func (s *session) invite(ctx context.Context) error {
 	}
 	until := s.Now.Add(s.State.Timing.Budget())
 	err := cmp.Or(s.Env.Try(len(roster), func(i int) error {
+		if s.certificate(roster[i].Provider) != nil {
+			return nil
+		}
 		if byRequest(roster[i].Driver) {
 			return s.prepare(ctx, s.requests(i), 0, until)
 		}
