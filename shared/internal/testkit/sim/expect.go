@@ -54,6 +54,10 @@ func (e *expectation) expect(d *declaration) {
 		}
 		return
 	}
+	abandoned := func(r api.ResourceStatus) bool { return r.Name == d.name && r.Reason == api.ReasonAbandoned }
+	if slices.ContainsFunc(e.status.Resources, abandoned) {
+		return // by a late command, which was meant for the single resource that it was
+	}
 	keys := d.keys
 	if d.keysFrom != "" {
 		keys = e.offers[d.keysFrom].zones

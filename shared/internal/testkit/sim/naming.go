@@ -49,7 +49,7 @@ func splitName(name string) (base, key string) {
 	name, _, _ = strings.Cut(name, ".")
 	name, key, _ = strings.Cut(name, "[")
 	base, _, _ = strings.Cut(name, "_")
-	return base, strings.TrimSuffix(key[strings.IndexByte(key, '-')+1:], "]")
+	return base, strings.TrimSuffix(key[strings.LastIndexByte(key, '-')+1:], "]")
 }
 
 // rename gives a resource another name, and says what it was.
