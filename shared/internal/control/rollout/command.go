@@ -18,6 +18,8 @@ type Request struct {
 	// Graph is an apply's document, and Resource what a retry or an abandon names.
 	Graph    *graph.Graph
 	Resource string
+	// Digest is that of an apply's document as it was sent. Graph also has what the stack held then: Modules and kept values.
+	Digest string
 	// FencingToken is the one that a cut, an abort or a takeover presents, if any.
 	FencingToken int64
 	// Decision is the data of an approve or a reject.
@@ -38,16 +40,16 @@ func (c *Request) Certified() bool { return c.Graph != nil && c.Graph.Run.Rollou
 
 // payload fingerprints an apply's document.
 func (c *Request) payload() string {
-	if c.Graph == nil {
+	if c.Digest == "" {
 		return ""
 	}
 	// The id keeps equal documents, and so their sensitive inputs, from being told by their receipts.
-	return run.Sum([]byte(c.SendOrder.ID + " " + c.Graph.Digest))
+	return run.Sum([]byte(c.SendOrder.ID + " " + c.Digest))
 }
 
 // Reuses reports whether the command has the id of one that submitted another document.
 func (c *Request) Reuses(first api.Receipt) bool {
-	return first.Payload != "" && c.Graph != nil && first.Payload != c.payload()
+	return first.Payload != "" && c.Digest != "" && first.Payload != c.payload()
 }
 
 // MeetsRollout reports whether the command is for the Coordinator to decide. A

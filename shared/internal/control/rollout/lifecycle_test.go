@@ -228,6 +228,39 @@ func TestTheSameOperationAgain(t *testing.T) {
 	assert.Equal(t, log, w.kinds())
 }
 
+func TestTheSameCommandIsKnownWhateverItTakesFromTheStack(t *testing.T) {
+	const module = "{kind: Module, name: m, resources: [{name: a, type: thing, provider: east, spec: {size: %d}}]}"
+	for name, c := range map[string]struct{ before, document, meanwhile string }{
+		"a Module that changes": {
+			before:    fmt.Sprintf(module, 1),
+			document:  "{name: shop, rollout: certified, cut: manual, resources: [{name: t, module: m}]}",
+			meanwhile: fmt.Sprintf(module, 2),
+		},
+		"a value that is kept": {
+			before:   shop(1, "inputs: {key: secret}"),
+			document: shop(2, manual, "keep: [inputs.key]"),
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			replyTo, answers := inbox[api.CommandFinished](w)
+			w.Apply(c.before)
+			again := api.Event{ID: "op-1", ReplyTo: replyTo}
+			w.requireAccepted(w.applyAs(again, c.document))
+			if c.meanwhile != "" {
+				w.Apply(c.meanwhile)
+			}
+			w.applyAs(again, c.document)
+			assert.Empty(t, answers(), "it still waits for its cut")
+
+			w.applyAs(again, strings.Replace(c.document, "manual", "auto", 1))
+			answered := answers()
+			require.Len(t, answered, 1)
+			assert.Contains(t, answered[0].Message, "Conflict")
+		})
+	}
+}
+
 func TestTheLiveGenerationIsKeptMeanwhile(t *testing.T) {
 	w := newWorld(t)
 	w.Apply(shop(1))
