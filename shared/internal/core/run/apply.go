@@ -138,7 +138,7 @@ func (s *step) applySpec(scope graph.Scope, rendered graph.Rendered, want desire
 			return
 		}
 	}
-	imports := importID(r, rendered.Import)
+	imports := importID(r, s.deps.Retired, rendered.Import)
 	if why := s.Catalog.importRefusal(r.Provider); imports != "" && why != "" {
 		s.refuse(api.ReasonInvalidSpec, why)
 		return

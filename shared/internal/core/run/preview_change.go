@@ -197,12 +197,7 @@ func (p *Preview) decide(c *Planned, spec api.Object) {
 
 // imports reports whether an apply would import. By then it has forgotten what was replaced and is gone.
 func (p *Preview) imports(c *Planned) bool {
-	if c.Node.Import == "" {
-		return false
-	}
-	r := *c.Resource
-	r.Retired = remaining(p.retired(&r))
-	return importID(&r, c.Node.Import) != ""
+	return c.Node.Import != "" && importID(c.Resource, p.retired(c.Resource), c.Node.Import) != ""
 }
 
 // noteTakeover says so if a resource's first apply takes over what exists.

@@ -17,7 +17,7 @@ import (
 func (s *step) prepareSlot(want desired) bool {
 	r := s.r
 	r.Retired = remaining(s.deps.Retired)
-	r.ImportSpent = r.ImportSpent || (s.node.Import != "" && r.hasHadOne())
+	r.ImportSpent = r.ImportSpent || (s.node.Import != "" && r.hasHadOne(s.deps.Retired))
 	if r.Retained {
 		r.takeUpRetained()
 	}

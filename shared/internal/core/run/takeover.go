@@ -4,20 +4,23 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cairn/cairn/internal/lists"
 	"github.com/cairn/cairn/shared/api"
 )
 
 // importID returns the id that an apply of r is to take over, or "". Only a
 // slot's first physical resource is imported: what follows it is created.
-func importID(r *Resource, declared string) string {
-	if r.ImportSpent || r.hasHadOne() {
+func importID(r *Resource, retired []Resource, declared string) string {
+	if r.ImportSpent || r.hasHadOne(retired) {
 		return ""
 	}
 	return declared
 }
 
-func (r *Resource) hasHadOne() bool {
-	return r.Succeeded || r.Retained || r.Remote.WasApplied || len(r.Retired) > 0
+// hasHadOne reports whether the slot has had a physical resource. A forEach that it has replaced was none.
+func (r *Resource) hasHadOne(retired []Resource) bool {
+	things := lists.Filter(retired, func(old Resource) bool { return !old.IsEach() })
+	return r.Succeeded || r.Retained || r.Remote.WasApplied || len(remaining(things)) > 0
 }
 
 // importRefusal says why a provider cannot be asked to import, if it cannot.

@@ -68,7 +68,7 @@ func (p *provider) checkHandedBack(t *thing, r api.Request) {
 		// A failure may have outputs too, and so may a late report on an earlier attempt.
 		mayBeLate := func(op *operation) bool {
 			overtaken := op.report != nil && op.report.Status == api.Deleted
-			return overtaken || op.answered >= op.deadline || p.sweeps() && p.has(delayed)
+			return overtaken || op.answered >= op.deadline || p.sweeps() // any redelivery may outlast a deadline
 		}
 		if r.Outputs != nil && len(t.operations) == 1 && !t.operations[0].failed && !mayBeLate(t.operations[0]) {
 			p.violate(Identity, "%s is sent the outputs of an apply that succeeded, and no previous spec", t)
