@@ -156,7 +156,8 @@ func (p *Preview) decide(c *Planned, spec api.Object) {
 		switch then := decideChange(&old.Physical, nil, want); {
 		case decision.kind == restore:
 			p.kept[old.Key] = true
-			c.Resource, have, decision = p.Get(old.Key), old.Physical, then
+			c.Resource, have, decision = new(*p.Get(old.Key)), old.Physical, then
+			c.Resource.ImportSpent = true // it is not the slot's first apply
 		case decision.kind != replaceNewFirst && decision.kind != replaceOldFirst:
 		case then.kind == keep:
 			p.kept[old.Key] = true
