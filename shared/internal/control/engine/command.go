@@ -183,13 +183,14 @@ func (e *Engine) readDocument(ctx context.Context, c *command) error {
 	c.document, c.Graph, c.invalid = validate.Command(data, e.Stack)
 	c.invalid = cmp.Or(misworded, c.invalid)
 	c.kind, c.name = cmp.Or(c.document.Kind(), api.KindRun), c.document.Name()
-	c.Digest = run.Sum(data)
-	if c.Graph != nil {
-		c.Digest = c.Graph.Digest
-		c.document.Run = &c.Graph.Run // the graph holds the resources more compactly
-		if c.delivery.Source == firstClient {
-			c.Graph.ResourcesOmitted = false
-		}
+	if c.Graph == nil {
+		c.Digest = run.Sum(data)
+		return nil
+	}
+	c.Digest = c.Graph.Digest
+	c.document.Run = &c.Graph.Run // the graph holds the resources more compactly
+	if c.delivery.Source == firstClient {
+		c.Graph.ResourcesOmitted = false
 	}
 	return nil
 }
